@@ -1,0 +1,100 @@
+// Package cli gives the example programs their common manners: exit codes,
+// signals and error messages.
+package cli
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/lake-go/lake/internal/text"
+)
+
+// A Program is an example's whole body. Its context ends on SIGTERM or SIGINT.
+type Program func(ctx context.Context, args []string, stdout, stderr io.Writer) error
+
+var errUsage = errors.New("usage error")
+
+// Main runs p and exits: 0 on success or a signal, 1 on a refusal, 2 on a
+// usage error.
+func Main(p Program) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := Run(ctx, p, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
+
+// Run runs p, reports its error on stderr, and returns its exit code.
+func Run(ctx context.Context, p Program, args []string, stdout, stderr io.Writer) int {
+	err := p(ctx, args, stdout, stderr)
+	switch {
+	case err == nil, errors.Is(err, flag.ErrHelp), ctx.Err() != nil && errors.Is(err, context.Canceled):
+		return 0
+	case errors.Is(err, errUsage):
+		return 2
+	}
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintf(stderr, "%s: %s\n", filepath.Base(os.Args[0]), text.Plain(line))
+	}
+	return 1
+}
+
+// Flags returns a flag set whose help starts with the given synopsis.
+func Flags(synopsis string, stderr io.Writer) *flag.FlagSet {
+	fs := flag.NewFlagSet("", flag.ContinueOnError)
+	fs.SetOutput(stderr)
+	fs.Usage = func() {
+		fmt.Fprintf(stderr, "usage: %s\n", synopsis)
+		fs.PrintDefaults()
+	}
+	return fs
+}
+
+// Parse parses args, and wants that many operands, or any number if negative.
+func Parse(fs *flag.FlagSet, args []string, operands int) error {
+	if err := fs.Parse(args); err != nil {
+		return errors.Join(errUsage, err)
+	}
+	if operands >= 0 && fs.NArg() != operands {
+		return Usage(fs, "want %d arguments after the flags, got %d", operands, fs.NArg())
+	}
+	return nil
+}
+
+// Usage explains a usage error and returns it.
+func Usage(fs *flag.FlagSet, format string, args ...any) error {
+	fmt.Fprintln(fs.Output(), text.Plain(fmt.Sprintf(format, args...)))
+	fs.Usage()
+	return errUsage
+}
+
+// List defines a flag that may repeat.
+func List(fs *flag.FlagSet, name, usage string) *[]string {
+	var values []string
+	fs.Func(name, usage, func(s string) error {
+		values = append(values, s)
+		return nil
+	})
+	return &values
+}
+
+// ReadFile reads a file of at most limit bytes.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	if err == nil && int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d bytes", path, limit)
+	}
+	return data, err
+}

@@ -1,0 +1,93 @@
+package strict
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/lake-go/lake/internal/text"
+)
+
+// Limits bound received JSON. A zero field takes a message's default: 512 KiB,
+// depth 32, and 1,024 members in one object.
+type Limits struct{ Bytes, Depth, Members int }
+
+// Check refuses data that is past a limit, or that holds a number whose value
+// JCS would change. It makes one pass, and leaves syntax to the decoder.
+func (l Limits) Check(data []byte) error {
+	maxBytes, maxDepth, maxMembers := cmp.Or(l.Bytes, 512<<10), cmp.Or(l.Depth, 32), cmp.Or(l.Members, 1024)
+	if len(data) > maxBytes {
+		return fmt.Errorf("JSON is over the limit of %d bytes", maxBytes)
+	}
+	members := make([]int, 1, 40) // counted at each open depth
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '"':
+			i = endOfString(data, i)
+		case c == '{' || c == '[':
+			if len(members) > maxDepth {
+				return fmt.Errorf("JSON is nested past the limit of depth %d", maxDepth)
+			}
+			members = append(members, 0)
+		case c == '}' || c == ']':
+			members = members[:max(1, len(members)-1)]
+		case c == ':':
+			if members[len(members)-1]++; members[len(members)-1] > maxMembers {
+				return fmt.Errorf("a JSON object is over the limit of %d members", maxMembers)
+			}
+		case '0' <= c && c <= '9':
+			start := i
+			for i+1 < len(data) && strings.IndexByte("0123456789.eE+-", data[i+1]) >= 0 {
+				i++
+			}
+			if number := data[start : i+1]; !exact(number) {
+				return fmt.Errorf("the number %s is not one that JCS keeps exactly", text.Quote(string(number)))
+			}
+		}
+	}
+	return nil
+}
+
+// Decode checks data and decodes it into v.
+func (l Limits) Decode(data []byte, v any) error {
+	if err := l.Check(data); err != nil {
+		return err
+	}
+	return Unmarshal(data, v)
+}
+
+// endOfString returns the index of the quote that closes the one at open.
+func endOfString(data []byte, open int) int {
+	for i := open; ; {
+		n := bytes.IndexByte(data[i+1:], '"')
+		if n < 0 {
+			return len(data)
+		}
+		i += n + 1
+		escapes := 0
+		for data[i-1-escapes] == '\\' {
+			escapes++
+		}
+		if escapes%2 == 0 {
+			return i
+		}
+	}
+}
+
+// exact reports whether an unsigned number survives a trip through float64.
+// Two decimals that round to one float and have the same significant digits
+// are equal.
+func exact(number []byte) bool {
+	if len(number) <= 15 && !bytes.ContainsAny(number, "eE") {
+		return true
+	}
+	f, err := strconv.ParseFloat(string(number), 64)
+	return err == nil && significant(string(number)) == significant(strconv.FormatFloat(f, 'e', -1, 64))
+}
+
+func significant(number string) string {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return strings.Trim(strings.Replace(mantissa, ".", "", 1), "0")
+}
