@@ -1,0 +1,187 @@
+package card
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/lake-go/lake/internal/jose"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/internal/text"
+)
+
+// Why a card is not accepted. All but ErrUnavailable are refusals.
+var (
+	// ErrMalformed means that the bytes are not a card, or are past a limit.
+	ErrMalformed = errors.New("malformed card")
+	// ErrUnsigned means that the card has no signature, or no Lake extension.
+	ErrUnsigned = errors.New("not a signed Lake card")
+	// ErrForged means that no signature holds, or that the card's version of
+	// the Lake is not one that we speak.
+	ErrForged = errors.New("the card does not verify")
+	// ErrDomain means that the card's domain does not vouch for its key.
+	ErrDomain = errors.New("domain proof failed")
+	// ErrUnavailable means that a look-up or fetch failed. Try again later.
+	ErrUnavailable = errors.New("unavailable")
+)
+
+// A Card is an Agent Card whose signature holds under its own key. That shows
+// that the key's holder wrote it, not that its domain is true: for that, see
+// [Verified].
+type Card struct {
+	raw     string
+	profile Profile
+	key     PublicKey
+	kid     string
+}
+
+// Key returns the key that signed the card, and signs its holder's messages.
+func (c *Card) Key() PublicKey { return c.key }
+
+// KeyID returns the label that the card gives its key.
+func (c *Card) KeyID() string { return c.kid }
+
+// Profile returns what the card says, read from its signed form alone.
+func (c *Card) Profile() Profile { return c.profile.clone() }
+
+// Bytes returns the card as it was received, to pass on. It may have members
+// that no signature covers.
+func (c *Card) Bytes() []byte { return []byte(c.raw) }
+
+type params struct {
+	Role    Role     `json:"role"`
+	WebID   string   `json:"webId"`
+	Domain  Domain   `json:"ownerDomain"`
+	Key     jose.JWK `json:"publicJwk"`
+	Tags    []string `json:"tags"`
+	Version string   `json:"lakeVersion"`
+}
+
+type document struct {
+	Name        string  `json:"name"`
+	Description string  `json:"description"`
+	Skills      []Skill `json:"skills"`
+	Interfaces  []struct {
+		URL     string `json:"url"`
+		Binding string `json:"protocolBinding"`
+	} `json:"supportedInterfaces"`
+	Capabilities struct {
+		Extensions []struct {
+			URI    string     `json:"uri"`
+			Params strict.Raw `json:"params"`
+		} `json:"extensions"`
+	} `json:"capabilities"`
+}
+
+func parse(data []byte, maxBytes, maxSignatures int) (*Card, error) {
+	var tree map[string]any
+	if err := (strict.Limits{Bytes: maxBytes}).Decode(data, &tree); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	signatures, _ := tree["signatures"].([]any)
+	if len(signatures) > maxSignatures {
+		return nil, fmt.Errorf("%w: over the limit of %d signatures", ErrMalformed, maxSignatures)
+	}
+	// Every form signs all of the pruned one, so the profile is read from that.
+	pruned, err := canonical(prunedForm(tree))
+	if err != nil {
+		return nil, err
+	}
+	c, err := read(pruned)
+	if err != nil {
+		return nil, err
+	}
+	if len(signatures) == 0 {
+		return nil, fmt.Errorf("%w: it has no signature", ErrUnsigned)
+	}
+	cause := c.signedOver(pruned, signatures)
+	for _, form := range []func(map[string]any) any{plainForm, a2aForm} {
+		if cause != nil {
+			if payload, err := canonical(form(tree)); err == nil && c.signedOver(payload, signatures) == nil {
+				cause = nil
+			}
+		}
+	}
+	if cause != nil {
+		return nil, fmt.Errorf("%w: %w", ErrForged, cause)
+	}
+	c.raw = string(data)
+	return c, nil
+}
+
+func canonical(form any) ([]byte, error) {
+	data, err := strict.Marshal(form)
+	if err == nil {
+		data, err = strict.Canonical(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return data, nil
+}
+
+// signedOver succeeds if any one signature covers payload.
+func (c *Card) signedOver(payload []byte, signatures []any) (err error) {
+	for _, s := range signatures {
+		members, _ := s.(map[string]any)
+		var jws jose.Flat
+		jws.Protected, _ = members["protected"].(string)
+		jws.Signature, _ = members["signature"].(string)
+		var kid string
+		if kid, err = jws.Verify(c.key.Ed25519(), jose.TypCard, payload); err == nil {
+			if kid == c.kid {
+				return nil
+			}
+			err = errors.New("the signature's kid is not the key's")
+		}
+	}
+	return err
+}
+
+// §2.2: a major version may differ from ours by one.
+var spokenVersion = regexp.MustCompile(`^[01]\.\d+\.\d+([-+].*)?$`)
+
+// read returns what a card's form says, checking no signature.
+func read(form []byte) (*Card, error) {
+	var doc document
+	if err := strict.Unmarshal(form, &doc); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	var lake []strict.Raw
+	for _, e := range doc.Capabilities.Extensions {
+		if e.URI == Extension {
+			lake = append(lake, e.Params)
+		}
+	}
+	if len(lake) > 1 {
+		return nil, fmt.Errorf("%w: it has a second Lake extension", ErrMalformed)
+	}
+	if len(lake) == 0 || lake[0] == nil {
+		return nil, fmt.Errorf("%w: it has no Lake extension", ErrUnsigned)
+	}
+	var p params
+	if err := strict.Unmarshal(lake[0], &p); err != nil {
+		return nil, fmt.Errorf("%w: Lake extension: %w", ErrMalformed, err)
+	}
+	if !spokenVersion.MatchString(p.Version) {
+		return nil, fmt.Errorf("%w: lakeVersion %s is not of major 0 or 1", ErrForged, text.Quote(p.Version))
+	}
+	key, err := fromJWK(p.Key)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrForged, err)
+	}
+	if p.Key.Kid == "" {
+		return nil, fmt.Errorf("%w: its key has no kid", ErrMalformed)
+	}
+	profile := Profile{Role: p.Role, WebID: p.WebID, Domain: p.Domain, Name: doc.Name, Description: doc.Description, Tags: p.Tags, Skills: doc.Skills}
+	for _, i := range slices.Backward(doc.Interfaces) {
+		if i.Binding == "JSONRPC" {
+			profile.Endpoint = i.URL
+		}
+	}
+	if profile, err = profile.normalise(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return &Card{profile: profile, key: key, kid: p.Key.Kid}, nil
+}

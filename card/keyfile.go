@@ -1,0 +1,126 @@
+package card
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/lake-go/lake/internal/file"
+	"github.com/lake-go/lake/internal/jose"
+	"github.com/lake-go/lake/internal/text"
+)
+
+// ErrPassphrase means that a key file needs a passphrase, or another one.
+var ErrPassphrase = errors.New("the key file's passphrase is missing or wrong")
+
+// A PrivateKey is a [Signer] held in memory. Printing it shows no secret.
+type PrivateKey struct{ key *ed25519.PrivateKey }
+
+// GenerateKey returns a new random key.
+func GenerateKey() *PrivateKey {
+	seed := make([]byte, ed25519.SeedSize)
+	rand.Read(seed)
+	key := ed25519.NewKeyFromSeed(seed)
+	return &PrivateKey{&key}
+}
+
+// Public returns the public half.
+func (k *PrivateKey) Public() ed25519.PublicKey { return k.key.Public().(ed25519.PublicKey) }
+
+// Sign returns the Ed25519 signature of message.
+func (k *PrivateKey) Sign(_ context.Context, message []byte) ([]byte, error) {
+	return ed25519.Sign(*k.key, message), nil
+}
+
+// Marshal returns a key file: PKCS#8 PEM, or with a passphrase the encrypted
+// OpenSSH format.
+func (k *PrivateKey) Marshal(passphrase []byte) ([]byte, error) {
+	var err error
+	block := &pem.Block{Type: "PRIVATE KEY"}
+	if len(passphrase) == 0 {
+		block.Bytes, err = x509.MarshalPKCS8PrivateKey(*k.key)
+	} else {
+		block, err = ssh.MarshalPrivateKeyWithPassphrase(*k.key, "lake", passphrase)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return pem.EncodeToMemory(block), nil
+}
+
+// lineBreak matches a line's end with the indents and blank lines that pasting
+// puts around it.
+var lineBreak = regexp.MustCompile(`\s*[\r\n]\s*`)
+
+// ParseKey reads a key file: PKCS#8 PEM, a JWK, or the OpenSSH format. The
+// passphrase is used only if the file is encrypted.
+func ParseKey(data, passphrase []byte) (*PrivateKey, error) {
+	data, err := text.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	data = lineBreak.ReplaceAll(bytes.TrimSpace(data), []byte("\n"))
+	if bytes.HasPrefix(data, []byte("{")) {
+		key, err := jose.ParsePrivateJWK(data)
+		if err != nil {
+			return nil, err
+		}
+		return &PrivateKey{&key}, nil
+	}
+	parsed, err := ssh.ParseRawPrivateKey(data)
+	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
+		if len(passphrase) == 0 {
+			return nil, ErrPassphrase
+		}
+		parsed, err = ssh.ParseRawPrivateKeyWithPassphrase(data, passphrase)
+	}
+	if errors.Is(err, x509.IncorrectPasswordError) {
+		return nil, ErrPassphrase
+	}
+	if err != nil {
+		return nil, fmt.Errorf("not a whole private key in PKCS#8 PEM, JWK or OpenSSH form: %w", err)
+	}
+	switch key := parsed.(type) {
+	case ed25519.PrivateKey:
+		return &PrivateKey{&key}, nil
+	case *ed25519.PrivateKey:
+		return &PrivateKey{key}, nil
+	}
+	return nil, fmt.Errorf("the Lake needs an Ed25519 key, not %T", parsed)
+}
+
+// OpenKey reads the key file at path. If there is none, it makes a new key and
+// saves it there, readable by its owner alone. It never overwrites a file.
+func OpenKey(path string, passphrase []byte) (*PrivateKey, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		key := GenerateKey()
+		if data, err = key.Marshal(passphrase); err != nil {
+			return nil, err
+		}
+		if err = file.Create(path, data); err == nil {
+			return key, nil
+		}
+		if errors.Is(err, fs.ErrExist) {
+			data, err = os.ReadFile(path)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	key, err := ParseKey(data, passphrase)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return key, nil
+}

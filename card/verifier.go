@@ -1,0 +1,203 @@
+package card
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/lake-go/lake/internal/cache"
+	"github.com/lake-go/lake/internal/guard"
+	"github.com/lake-go/lake/internal/jose"
+	"github.com/lake-go/lake/internal/text"
+)
+
+// Config configures a [Verifier]. The zero value is right for production.
+type Config struct {
+	// Sandbox skips domain proof and allows plain HTTP on loopback. It is for
+	// synthetic data only (§2.3).
+	Sandbox bool
+
+	// Pins names keys that the caller knows to be a domain's. The domain must
+	// still list the key's kid, but that kid need not be a thumbprint.
+	Pins map[Domain][]Thumbprint
+
+	Now       func() time.Time // default time.Now
+	ProofLife time.Duration    // how long a domain's answer is remembered; default 5 minutes
+	Network   Network
+
+	MaxCardBytes    int // default 64 KiB
+	MaxSignatures   int // on one card; default 8
+	MaxListingBytes int // of a lake.json; default 16 MiB
+	MaxListingKeys  int // in a lake.json; default 100,000
+}
+
+// Network says how to reach other participants. Whatever it says, redirects
+// are not followed and link-local addresses are not dialled.
+type Network struct {
+	AllowPrivate bool           // also dial private networks and loopback, over HTTPS
+	RootCAs      *x509.CertPool // default the system's
+	Resolver     Resolver       // default net.DefaultResolver
+	Timeout      time.Duration  // of one request; default 30 s, and at most 5 s for a card or proof
+	MaxRequests  int            // at once; default 128, and as many again for cards and proofs
+
+	// Dial connects to an IP address and port that have passed the checks.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Wrap puts tracing or the like around the transport, inside the checks.
+	Wrap func(http.RoundTripper) http.RoundTripper
+}
+
+// A Resolver answers DNS queries, as [net.Resolver] does. A name that does not
+// exist is a [net.DNSError] with IsNotFound; any other error is an outage.
+type Resolver interface {
+	LookupTXT(ctx context.Context, name string) ([]string, error)
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// A Verifier checks cards. It also holds what the rest of the SDK must agree
+// on: the clock, sandbox mode and the guarded HTTP client. Make one for the
+// whole process, so that its bounded caches are shared. It is safe for
+// concurrent use.
+type Verifier struct {
+	config          Config
+	client, fetcher *http.Client
+
+	cards    *cache.LRU[string, *Card]      // by their exact bytes
+	signed   *cache.LRU[[32]byte, struct{}] // credentials, by a digest of key and bytes
+	listings *cache.LRU[string, *listing]   // by URL or DNS name
+	lookups  singleflight.Group
+}
+
+// NewVerifier returns a Verifier with empty caches.
+func NewVerifier(c Config) *Verifier {
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	if c.Network.Resolver == nil {
+		c.Network.Resolver = net.DefaultResolver
+	}
+	if c.Network.Dial == nil {
+		c.Network.Dial = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
+	}
+	c.ProofLife = cmp.Or(c.ProofLife, 5*time.Minute)
+	c.MaxCardBytes, c.MaxSignatures = cmp.Or(c.MaxCardBytes, 64<<10), cmp.Or(c.MaxSignatures, 8)
+	c.MaxListingBytes, c.MaxListingKeys = cmp.Or(c.MaxListingBytes, 16<<20), cmp.Or(c.MaxListingKeys, 100_000)
+
+	n := c.Network
+	calls := guard.Config{
+		Sandbox: c.Sandbox, Private: n.AllowPrivate, Lookup: n.Resolver.LookupNetIP, Dial: n.Dial, RootCAs: n.RootCAs,
+		Timeout: cmp.Or(n.Timeout, 30*time.Second), MaxRequests: cmp.Or(n.MaxRequests, 128), Wrap: n.Wrap,
+	}
+	// Strangers can start fetches, so these get slots of their own.
+	fetches := calls
+	fetches.Timeout = min(calls.Timeout, 5*time.Second)
+	return &Verifier{
+		config: c, client: calls.Client(), fetcher: fetches.Client(),
+		cards:    cache.New[string, *Card](16 << 20),
+		signed:   cache.New[[32]byte, struct{}](1 << 15),
+		listings: cache.New[string, *listing](4 * c.MaxListingBytes),
+	}
+}
+
+// Sandbox reports whether v is a sandbox's.
+func (v *Verifier) Sandbox() bool { return v.config.Sandbox }
+
+// Now returns the time by v's clock.
+func (v *Verifier) Now() time.Time { return v.config.Now() }
+
+// Client returns the guarded client, for any URL that someone else chose.
+func (v *Verifier) Client() *http.Client { return v.client }
+
+// CloseIdleConnections closes the connections that v keeps for reuse.
+func (v *Verifier) CloseIdleConnections() {
+	v.client.CloseIdleConnections()
+	v.fetcher.CloseIdleConnections()
+}
+
+// Parse checks a card's own signature (§2.2). It touches no network.
+func (v *Verifier) Parse(data []byte) (*Card, error) {
+	if len(data) <= v.config.MaxCardBytes {
+		if c, ok := v.cards.Get(string(data)); ok {
+			return c, nil
+		}
+	}
+	c, err := parse(data, v.config.MaxCardBytes, v.config.MaxSignatures)
+	if err != nil {
+		return nil, err
+	}
+	v.cards.Put(c.raw, c, len(data))
+	return c, nil
+}
+
+// Verify checks a card's signature, and then its domain proof.
+func (v *Verifier) Verify(ctx context.Context, data []byte) (*Verified, error) {
+	c, err := v.Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	return v.Prove(ctx, c)
+}
+
+// Prove checks a card's domain proof (§2.3). Pinned keys add to [Config].Pins.
+func (v *Verifier) Prove(ctx context.Context, c *Card, pinned ...Thumbprint) (*Verified, error) {
+	if c == nil || c.key.IsZero() {
+		return nil, fmt.Errorf("%w: it is empty", ErrUnsigned)
+	}
+	endpoint, err := url.Parse(c.profile.Endpoint)
+	if err == nil {
+		err = guard.CheckURL(endpoint, v.Sandbox())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: endpoint %w", ErrDomain, err)
+	}
+	if v.Sandbox() {
+		return &Verified{c, Sandboxed}, nil
+	}
+	isPinned := slices.Contains(pinned, c.key.thumbprint) || slices.Contains(v.config.Pins[c.profile.Domain], c.key.thumbprint)
+	proof, err := v.prove(ctx, c, isPinned)
+	if err != nil {
+		return nil, err
+	}
+	return &Verified{c, proof}, nil
+}
+
+// Fetch gets and verifies the card of the agent at endpoint, which may be any
+// form that [URL] takes.
+func (v *Verifier) Fetch(ctx context.Context, endpoint string) (*Verified, error) {
+	data, err := v.get(ctx, URL(endpoint), v.config.MaxCardBytes)
+	if errors.Is(err, errAbsent) {
+		return nil, fmt.Errorf("no card at %s: %w", text.Quote(URL(endpoint)), err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return v.Verify(ctx, data)
+}
+
+// VerifyJWT checks the signature of a credential (typ vc+jwt) and returns its
+// payload. It remembers only that these bytes were signed by this key: dates
+// and meaning are for the caller, usually package trust.
+func (v *Verifier) VerifyJWT(key PublicKey, token string) ([]byte, error) {
+	jws, payload, err := jose.Split(token)
+	if err != nil {
+		return nil, err
+	}
+	seen := sha256.Sum256([]byte(string(key.thumbprint) + " " + token))
+	if _, ok := v.signed.Get(seen); !ok {
+		if _, err := jws.Verify(key.Ed25519(), jose.TypCredential, payload); err != nil {
+			return nil, err
+		}
+		v.signed.Put(seen, struct{}{}, 1)
+	}
+	return payload, nil
+}
