@@ -1,0 +1,123 @@
+package study
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lake-go/lake/internal/strict"
+)
+
+var errNoStudy = errors.New("the table has no study")
+
+// A Table sums the fragments of one study, and keeps none of them. Reading it
+// from several goroutines is safe, but not while one adds to it.
+type Table struct {
+	study  *Study
+	houses int
+	sums   []int
+}
+
+// A Cell is the estimated number of houses with one combination of answers, and
+// its 95% interval.
+type Cell struct {
+	Label    string  `json:"label"`
+	Estimate float64 `json:"estimate"`
+	Low      float64 `json:"low"`
+	High     float64 `json:"high"`
+}
+
+// NewTable returns an empty table for s.
+func NewTable(s *Study) *Table {
+	if s == nil || s.canonical == nil {
+		return &Table{}
+	}
+	return &Table{study: s, sums: make([]int, s.Cells())}
+}
+
+// Add counts one house's fragment. It refuses one of the wrong length, or with
+// anything but 0 and 1 in it, and then changes nothing. A fragment does not say
+// whose it is, so the caller must add each house's only once.
+func (t *Table) Add(f Fragment) error {
+	if t.study == nil {
+		return errNoStudy
+	}
+	if len(f) != len(t.sums) {
+		return fmt.Errorf("the fragment has %d cells, and the study has %d", len(f), len(t.sums))
+	}
+	if i := slices.IndexFunc(f, func(bit int) bool { return bit != 0 && bit != 1 }); i >= 0 {
+		return fmt.Errorf("the fragment has %d for cell %d, not 0 or 1", f[i], i)
+	}
+	for i, bit := range f {
+		t.sums[i] += bit
+	}
+	t.houses++
+	return nil
+}
+
+// Study returns the study that the table answers.
+func (t *Table) Study() *Study { return t.study }
+
+// Houses returns the number of fragments added.
+func (t *Table) Houses() int { return t.houses }
+
+// Cells returns each cell's unbiased estimate and interval. They may be negative
+// or exceed the number of houses, which is what keeps sums and averages of them
+// honest.
+func (t *Table) Cells() []Cell {
+	cells := make([]Cell, len(t.sums))
+	for i, sum := range t.sums {
+		low, high := t.study.noise.Interval(sum, t.houses)
+		cells[i] = Cell{t.study.Label(i), t.study.noise.Estimate(sum, t.houses), low, high}
+	}
+	return cells
+}
+
+// Clamped returns [Table.Cells] with each figure brought between 0 and the
+// number of houses. It is for display: clamping inflates small cells.
+func (t *Table) Clamped() []Cell {
+	cells, n := t.Cells(), float64(t.houses)
+	for i, c := range cells {
+		cells[i] = Cell{c.Label, clamp(c.Estimate, 0, n), clamp(c.Low, 0, n), clamp(c.High, 0, n)}
+	}
+	return cells
+}
+
+func clamp(x, low, high float64) float64 { return min(max(x, low), high) }
+
+type storedTable struct {
+	Study  *Study `json:"study"`
+	Houses int    `json:"houses"`
+	Sums   []int  `json:"sums"`
+}
+
+// MarshalJSON writes {study, houses, sums}, from which the table can be rebuilt,
+// and the cells beside them for readers.
+func (t *Table) MarshalJSON() ([]byte, error) {
+	if t.study == nil {
+		return nil, errNoStudy
+	}
+	return strict.Marshal(struct {
+		storedTable
+		Cells []Cell `json:"cells"`
+	}{storedTable{t.study, t.houses, t.sums}, t.Cells()})
+}
+
+// UnmarshalJSON reads a table, and refuses sums that no fragments could add up
+// to. It works the cells out again, whatever the JSON says of them.
+func (t *Table) UnmarshalJSON(data []byte) error {
+	var stored storedTable
+	if err := strict.Unmarshal(data, &stored); err != nil {
+		return fmt.Errorf("invalid table: %w", err)
+	}
+	switch {
+	case stored.Study == nil:
+		return errNoStudy
+	case len(stored.Sums) != stored.Study.Cells():
+		return fmt.Errorf("invalid table: it has %d sums for %d cells", len(stored.Sums), stored.Study.Cells())
+	case slices.Min(stored.Sums) < 0 || slices.Max(stored.Sums) > stored.Houses:
+		return fmt.Errorf("invalid table: each sum must lie between 0 and its %d houses", stored.Houses)
+	}
+	*t = Table{stored.Study, stored.Houses, stored.Sums}
+	return nil
+}
