@@ -38,7 +38,7 @@ type address struct {
 }
 
 func (a address) order() string {
-	return string(binary.BigEndian.AppendUint64(nil, uint64(a.expiry))) + a.partition + "\x00" + a.key //nolint:gosec // positive
+	return string(binary.BigEndian.AppendUint64(nil, uint64(a.expiry))) + a.partition + "\x00" + a.key
 }
 
 // New returns an empty DB.

@@ -60,7 +60,7 @@ func (m *Map[V]) walk(from string, yield func(string, V) bool) bool {
 // With returns a map in which key has the given value.
 func (m *Map[V]) With(key string, value V) *Map[V] {
 	if m == nil {
-		return &Map[V]{key: key, value: value, priority: rand.Uint32()} //nolint:gosec // balance, not secrecy
+		return &Map[V]{key: key, value: value, priority: rand.Uint32()}
 	}
 	c := new(*m)
 	// The child that With returns is always new, so a rotation may change it.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/lake-go/lake/store"
@@ -55,7 +54,7 @@ func Begin(ctx context.Context, partition string) error {
 
 // View runs fn on s.
 func View(s Snapshot, fn func(store.Reader) error) error {
-	r := &reader{base: s}
+	r := &reader{Overlay: Overlay{Base: s}}
 	defer r.end()
 	if err := fn(r); err != nil {
 		return err
@@ -65,7 +64,7 @@ func View(s Snapshot, fn func(store.Reader) error) error {
 
 // Update runs fn on s, and returns the writes to commit.
 func Update(s Snapshot, fn func(store.Tx) error) (Writes, error) {
-	t := &tx{reader{base: s}}
+	t := &tx{reader{Overlay: Overlay{Base: s}}}
 	defer t.end()
 	if err := fn(t); err != nil {
 		return nil, err
@@ -73,12 +72,11 @@ func Update(s Snapshot, fn func(store.Tx) error) (Writes, error) {
 	if t.failed != nil {
 		return nil, t.failed
 	}
-	return t.writes, nil
+	return t.Writes, nil
 }
 
 type reader struct {
-	base   Snapshot
-	writes Writes
+	Overlay
 	// failed outlasts the read that set it, so that a function which mistook
 	// an outage for an absent key commits nothing.
 	failed error
@@ -97,13 +95,7 @@ func (r *reader) Get(key string) ([]byte, error) {
 	if err := r.check(key); err != nil {
 		return nil, err
 	}
-	if w, ok := r.writes.Get(key); ok {
-		if w.Value == nil {
-			return nil, store.ErrNotFound
-		}
-		return Clone(w.Value), nil
-	}
-	value, err := r.base.Get(key)
+	value, err := r.Overlay.Get(key)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		r.failed = err
 	}
@@ -121,32 +113,15 @@ func (r *reader) Scan(prefix, after string) iter.Seq2[store.Item, error] {
 			from = after + "\x00"
 		}
 		open := true
-		key, w, pending := r.writes.Ceiling(from)
-		// flush yields the pending writes up to limit, or all of them if it is
-		// empty, and reports whether one was to limit itself.
-		flush := func(limit string) (shadowed bool) {
-			for open && pending && strings.HasPrefix(key, prefix) && (limit == "" || key <= limit) {
-				shadowed = key == limit
-				if w.Value != nil {
-					open = yield(store.Item{Key: key, Value: Clone(w.Value)}, nil)
-				}
-				key, w, pending = r.writes.Ceiling(key + "\x00")
-			}
-			return shadowed
-		}
-		err := r.base.Range(prefix, from, func(item store.Item) bool {
-			if shadowed := flush(item.Key); open && !shadowed {
-				open = yield(item, nil)
-			}
+		err := r.Range(prefix, from, func(item store.Item) bool {
+			open = yield(item, nil)
 			return open
 		})
-		if err == nil {
-			flush("")
-			return
-		}
-		r.failed = err
-		if open {
-			yield(store.Item{}, err)
+		if err != nil {
+			r.failed = err
+			if open {
+				yield(store.Item{}, err)
+			}
 		}
 	}
 }
@@ -160,7 +135,7 @@ func (t *tx) Put(key string, value []byte, ttl time.Duration) error {
 	if ttl < 0 {
 		return fmt.Errorf("invalid ttl %v: it is negative", ttl)
 	}
-	t.writes = t.writes.With(key, Write{Value: Clone(value), TTL: ttl})
+	t.Writes = t.Writes.With(key, Write{Value: Clone(value), TTL: ttl})
 	return nil
 }
 
@@ -168,7 +143,7 @@ func (t *tx) Delete(key string) error {
 	if err := t.check(key); err != nil {
 		return err
 	}
-	t.writes = t.writes.With(key, Write{})
+	t.Writes = t.Writes.With(key, Write{})
 	return nil
 }
 

@@ -1,0 +1,26 @@
+// Package bolt is the embedded [store.DB]: one file, held by one process, for
+// any number of pods.
+//
+// # Group commit
+//
+// A write is on the disk when Update returns. Writes that arrive during one
+// commit share the next, even within a partition, so a lone writer never waits
+// for a timer and a crowd pays for few syncs. The callers do this work
+// themselves: the package starts no goroutine. Once its function has returned,
+// an Update waits for the outcome even if its context ends.
+//
+// # Failures
+//
+// A failed commit, as on a full disk, fails the writes that shared it or were
+// queued behind it, and leaves the DB usable. The exception is a failure of
+// the commit's last sync: nobody can then say what the disk holds, so every
+// call fails until the file is opened again.
+//
+// Each key and value carries a checksum. A file that is cut short or corrupt
+// gives [store.ErrDamaged], from [Open] or from the call that meets the damage.
+//
+// # Deleted data
+//
+// The file never shrinks, and deleted values stay in its free pages, and so in
+// its backups, until those pages are used again. It is not encrypted.
+package bolt
