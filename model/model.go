@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/lake-go/lake/internal/turtle"
 )
 
 // A Model is the core classes and some vocabularies.
 type Model struct {
-	fields  []Field
-	byField map[Field]entry
+	fields   []Field
+	byField  map[Field]entry
+	byClass  map[turtle.Term]Field
+	maxBytes int
 }
 
 type entry struct {
@@ -24,13 +28,16 @@ var healthModel = sync.OnceValue(func() *Model {
 
 // New returns the model of the given vocabularies.
 func New(vocabularies ...Vocabulary) (*Model, error) {
-	m := &Model{byField: map[Field]entry{}}
+	m := &Model{byField: map[Field]entry{}, byClass: map[turtle.Term]Field{}}
 	for _, v := range vocabularies {
 		for _, d := range v.Fields {
 			if _, dup := m.byField[d.Field]; dup {
 				return nil, fmt.Errorf("field %s is defined twice", d.Field)
 			}
 			m.byField[d.Field] = entry{d, v.Name}
+			if d.Class != "" {
+				m.byClass[turtle.IRI(Namespace+d.Class)] = d.Field
+			}
 			m.fields = append(m.fields, d.Field)
 		}
 	}
@@ -52,3 +59,9 @@ func (m *Model) Lookup(f Field) (def Definition, vocabulary string, ok bool) {
 
 // Fields returns every field, in the order of definition.
 func (m *Model) Fields() []Field { return slices.Clone(m.orHealth().fields) }
+
+// Validate checks that a document can be decoded.
+func (m *Model) Validate(document []byte) error {
+	_, _, err := m.Decode(document)
+	return err
+}

@@ -18,10 +18,12 @@ type Definition struct {
 	Identifying bool   // a value could single out the owner
 }
 
+const healthName = "health"
+
 // Health returns the health vocabulary.
 func Health() Vocabulary {
 	return Vocabulary{
-		Name: "health",
+		Name: healthName,
 		Fields: []Definition{
 			{Field: AgeBand, Class: "AgeBand", Label: "age band"},
 			{Field: Medications, Class: "Medication", Label: "medications", Coded: true},
