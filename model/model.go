@@ -65,3 +65,11 @@ func (m *Model) Validate(document []byte) error {
 	_, _, err := m.Decode(document)
 	return err
 }
+
+// WithMaxBytes returns a model like m whose documents may hold up to n bytes,
+// in place of 64 MiB.
+func (m *Model) WithMaxBytes(n int) *Model {
+	raised := *m.orHealth()
+	raised.maxBytes = n
+	return &raised
+}

@@ -1,0 +1,68 @@
+// Convert turns a FHIR R4 record into claims, and prints them as Turtle.
+//
+//	go run ./examples/convert bundle.json > claims.ttl
+//
+// What it leaves out goes to standard error. Nobody has signed the file, so the
+// claims are marked self-reported; a house files the same claims under the tier
+// that the record's credential earns.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/lake-go/lake/internal/cli"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/model"
+	"github.com/lake-go/lake/model/fhir"
+)
+
+func main() { cli.Main(run) }
+
+func run(_ context.Context, args []string, stdout, stderr io.Writer) error {
+	flags := cli.Flags("convert [-at TIME] [-owner WEBID] [-max-bytes N] FILE", stderr)
+	owner := flags.String("owner", "https://pod.example/profile/card#me", "the `WebID` of the person whom the record is about")
+	limit := flags.Int("max-bytes", fhir.DefaultMaxBytes, "the largest record to read")
+	now := time.Now()
+	flags.Func("at", "work out the age band at this RFC 3339 `time` (default now)", func(s string) error {
+		return now.UnmarshalText([]byte(s))
+	})
+	if err := cli.Parse(flags, args, 1); err != nil {
+		return err
+	}
+	original, err := cli.ReadFile(flags.Arg(0), int64(*limit))
+	if err != nil {
+		return err
+	}
+
+	converter := fhir.Converter{MaxBytes: *limit}
+	conversion, err := converter.Convert(original, now)
+	if err != nil {
+		return err
+	}
+	var health *model.Model // nil is the health vocabulary
+	health = health.WithMaxBytes(max(*limit, fhir.DefaultMaxBytes))
+	document, err := health.Encode(conversion.Claims, model.Provenance{
+		Owner:         *owner,
+		Tier:          model.SelfReported,
+		OriginalHash:  strict.Digest(original),
+		Converter:     converter.Package(),
+		ConverterCert: "urn:lake:uncertified",
+		SignedBy:      *owner,
+	})
+	if err != nil {
+		return err
+	}
+	turtle := document.Bytes()
+	if err := health.Validate(turtle); err != nil {
+		return err
+	}
+
+	for _, skip := range conversion.Skipped {
+		fmt.Fprintln(stderr, "skipped", skip)
+	}
+	_, err = stdout.Write(turtle)
+	return err
+}

@@ -1,0 +1,165 @@
+package fhir
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lake-go/lake/model"
+	"github.com/lake-go/lake/model/fhir/internal/jsonfile"
+)
+
+const maxBundleDepth = 4 // a batch of searches for documents needs three
+
+// A record is what a file says, less all that no claim needs.
+type record struct {
+	patient   *patient
+	resources []*resource // in the file's order, each once
+	byURL     map[address]*resource
+	byID      map[address]*resource // nil where two servers use one id
+	skips     []model.Skip
+}
+
+// An address is a resource type with a full URL or an id.
+type address struct{ kind, name string }
+
+func readRecord(data []byte) (*record, error) {
+	rec := &record{byURL: map[address]*resource{}, byID: map[address]*resource{}}
+	file := jsonfile.New(data)
+	count, lone := 0, false
+	for v := range file.Values() {
+		if count++; count == 1 {
+			if !bytes.HasPrefix(v.Raw(), []byte("{")) || !v.Member("resourceType").Present() {
+				return nil, fmt.Errorf("%w: it has no resourceType", ErrNotBundle)
+			}
+			// NDJSON has one resource on each line.
+			lone = kindOf(v) != "Bundle" && bytes.ContainsRune(v.Raw(), '\n')
+		}
+		rec.add(v, "", 0)
+	}
+	switch {
+	case file.Err() != nil:
+		return nil, fmt.Errorf("bad FHIR at %w", file.Err())
+	case count == 0:
+		return nil, errors.New("the FHIR record is empty")
+	case count == 1 && lone:
+		return nil, fmt.Errorf("%w: it is a single resource", ErrNotBundle)
+	}
+	return rec, rec.findPatient()
+}
+
+// kindOf returns a resource's type as FHIR spells it, if it is one that we can
+// name. Reports use no other, so no text from the file gets into them.
+func kindOf(v jsonfile.Value) string {
+	name := v.Member("resourceType").Text()
+	if name == "" && v.Present() {
+		v.Fail("has no resourceType")
+	}
+	for _, kind := range [...]string{
+		"Bundle", "Patient", "Condition", "Encounter", "Medication", "MedicationRequest", "MedicationStatement",
+		"AllergyIntolerance", "CarePlan", "CareTeam", "Claim", "Composition", "Coverage", "Device", "DiagnosticReport",
+		"DocumentReference", "ExplanationOfBenefit", "FamilyMemberHistory", "Goal", "ImagingStudy", "Immunization",
+		"Location", "MedicationAdministration", "MedicationDispense", "Observation", "OperationOutcome", "Organization",
+		"Practitioner", "PractitionerRole", "Procedure", "Provenance", "RelatedPerson", "ServiceRequest",
+	} {
+		if strings.EqualFold(name, kind) {
+			return kind
+		}
+	}
+	return "other resource"
+}
+
+func (rec *record) add(v jsonfile.Value, url string, depth int) {
+	kind := kindOf(v)
+	if kind == "Bundle" {
+		rec.addBundle(v, depth)
+	} else if r := readResource(kind, v); r != nil {
+		r.url = normalise(url)
+		rec.keep(r)
+	} else {
+		rec.skip(kind, "no field is made from it")
+	}
+}
+
+func (rec *record) addBundle(v jsonfile.Value, depth int) {
+	if depth == maxBundleDepth {
+		v.Fail(fmt.Sprintf("is a bundle nested past the limit of depth %d", maxBundleDepth))
+	}
+	bundle := v.Object("type", "link", "entry")
+	if kind := bundle.Get("type"); strings.EqualFold(kind.Text(), "history") {
+		kind.Fail("is history, which lists past and deleted versions: export the current record")
+	}
+	for link := range bundle.Get("link").Items() {
+		if strings.EqualFold(link.Member("relation").Text(), "next") {
+			rec.skip("Bundle", "it links to a next page, which is not fetched")
+		}
+	}
+	for item := range bundle.Get("entry").Items() {
+		entry := item.Object("fullUrl", "resource", "request")
+		switch {
+		case !entry.Get("resource").Present():
+			rec.skip("entry", "it holds no resource")
+		case strings.EqualFold(entry.Get("request").Member("method").Text(), "DELETE"):
+			rec.skip("entry", "it deletes its resource")
+		default:
+			rec.add(entry.Get("resource"), entry.Get("fullUrl").Text(), depth+1)
+		}
+	}
+}
+
+// keep files r. Of two copies of one resource, the later version stands.
+func (rec *record) keep(r *resource) {
+	old := rec.byURL[address{r.kind, r.url}]
+	if same := rec.byID[address{r.kind, r.id}]; old == nil && same != nil && (same.url == "" || r.url == "") {
+		old = same
+	}
+	if old != nil && old.id == r.id && (r.patient == nil || r.patient.birth.day.Equal(old.patient.birth.day)) {
+		rec.skip(r.kind, "it is repeated")
+		if !r.updated.Before(old.updated) {
+			if r.url == "" {
+				r.url = old.url
+			}
+			*old = *r
+		}
+		r = old
+	} else {
+		rec.resources = append(rec.resources, r)
+	}
+	if r.url != "" {
+		rec.byURL[address{r.kind, r.url}] = r
+	}
+	if key := (address{r.kind, r.id}); r.id != "" {
+		if other, taken := rec.byID[key]; taken && other != r {
+			r = nil
+		}
+		rec.byID[key] = r
+	}
+}
+
+func (rec *record) findPatient() error {
+	count := 0
+	for _, r := range rec.resources {
+		if r.patient != nil {
+			rec.patient = r.patient
+			count++
+		}
+	}
+	switch count {
+	case 0:
+		return errors.New("the FHIR record has no Patient")
+	case 1:
+		return nil
+	}
+	return fmt.Errorf("the FHIR record has several Patients (%d), and a pod holds one person's", count)
+}
+
+// skip counts one more part that gave no claim. Both arguments are constants.
+func (rec *record) skip(what, why string) {
+	i := slices.IndexFunc(rec.skips, func(s model.Skip) bool { return s.What == what && s.Why == why })
+	if i < 0 {
+		i, rec.skips = len(rec.skips), append(rec.skips, model.Skip{What: what, Why: why})
+	}
+	rec.skips[i].Count++
+}
