@@ -156,7 +156,7 @@ func (v *Verifier) get(ctx context.Context, url string, limit int) ([]byte, erro
 	case status != http.StatusOK:
 		return nil, fmt.Errorf("%w: HTTP %d", errAbsent, status)
 	}
-	data, err := guard.Read(response.Body, limit)
+	data, err := guard.Read(response.Body, response.ContentLength, limit)
 	if errors.Is(err, guard.ErrRefused) {
 		return nil, fmt.Errorf("%w: %s: %w", ErrMalformed, url, err)
 	}

@@ -3,6 +3,7 @@
 package guard
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -69,13 +70,17 @@ func CheckURL(u *url.URL, sandbox bool) error {
 	return fmt.Errorf("%w: %s is not HTTPS, and plain HTTP is only for loopback in a sandbox", ErrRefused, text.Quote(u.String()))
 }
 
-// Read reads at most limit bytes, and refuses a longer body.
-func Read(body io.Reader, limit int) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(body, int64(limit)+1))
-	if err == nil && len(data) > limit {
-		return nil, fmt.Errorf("%w: the body is over the limit of %d bytes", ErrRefused, limit)
+// Read reads a body of at most limit bytes. Its declared length may be -1.
+func Read(body io.Reader, declared int64, limit int) ([]byte, error) {
+	var data bytes.Buffer
+	if declared <= int64(limit) {
+		// A length that is only declared earns little memory.
+		data.Grow(int(min(max(declared, 0), 32<<10)) + bytes.MinRead)
+		if _, err := data.ReadFrom(io.LimitReader(body, int64(limit)+1)); err != nil || data.Len() <= limit {
+			return data.Bytes(), err
+		}
 	}
-	return data, err
+	return nil, fmt.Errorf("%w: the body is over the limit of %d bytes", ErrRefused, limit)
 }
 
 type transport struct {

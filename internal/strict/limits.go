@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/lake-go/lake/internal/text"
 )
@@ -90,4 +93,16 @@ func exact(number []byte) bool {
 func significant(number string) string {
 	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
 	return strings.Trim(strings.Replace(mantissa, ".", "", 1), "0")
+}
+
+// Names yields the top-level names of an object that Marshal wrote.
+func Names(object []byte) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		d := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
+		for _, err := d.ReadToken(); err == nil && d.PeekKind() == '"'; err = d.SkipValue() {
+			if name, err := d.ReadToken(); err != nil || !yield(name.String()) {
+				return
+			}
+		}
+	}
 }

@@ -1,0 +1,88 @@
+package envelope
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/internal/guard"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/internal/text"
+	"github.com/lake-go/lake/internal/uuid"
+)
+
+// This is as much of A2A 1.0's JSON-RPC binding as the Lake uses: one
+// SendMessage, answered by one message.
+
+type a2aMessage struct {
+	ID      string `json:"messageId"`
+	Context string `json:"contextId"`
+	Parts   []struct {
+		Data strict.Raw `json:"data"`
+	} `json:"parts"`
+}
+
+// data returns the first data part.
+func (m a2aMessage) data() []byte {
+	for _, part := range m.Parts {
+		if part.Data != nil {
+			return part.Data
+		}
+	}
+	return nil
+}
+
+// wrap puts a sealed message in an A2A message, between head and the braces
+// that close it, without parsing it again.
+func wrap(head, role, contextID string, sealed []byte) []byte {
+	quoted, _ := strict.Marshal(contextID)
+	head += `{"message":{"messageId":"` + uuid.New() + `","contextId":` + string(quoted) + `,"role":"` + role + `","parts":[{"data":`
+	const tail = `,"mediaType":"application/json"}],"extensions":["` + card.Extension + `"]}}}`
+	return bytes.Join([][]byte{[]byte(head), sealed, []byte(tail)}, nil)
+}
+
+// post is the default Transport.
+func (a *Agent) post(ctx context.Context, to *card.Verified, sealed []byte) ([]byte, error) {
+	body := wrap(`{"jsonrpc":"2.0","id":1,"method":"SendMessage","params":`, "ROLE_USER", uuid.New(), sealed)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.Card().Profile().Endpoint, bytes.NewReader(body))
+	if err != nil {
+		return nil, Refuse(Malformed, "%w", err)
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("A2A-Version", "1.0")
+	request.Header.Set("A2A-Extensions", card.Extension)
+	response, err := a.config.Verifier.Client().Do(request)
+	if err == nil {
+		defer response.Body.Close()
+		body, err = guard.Read(response.Body, response.ContentLength, a.config.Limits.bytes())
+	}
+	if errors.Is(err, guard.ErrRefused) {
+		return nil, Refuse(Malformed, "%w", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var reply struct {
+		Error  *rpcError `json:"error"`
+		Result struct {
+			Message a2aMessage `json:"message"`
+		} `json:"result"`
+	}
+	err = strict.Unmarshal(body, &reply)
+	switch status := response.StatusCode; {
+	case err == nil && reply.Error != nil && reply.Error.Code != errInternal.Code:
+		return nil, Refuse(Malformed, "the peer answered A2A error %d: %s", reply.Error.Code, text.Quote(reply.Error.Message))
+	case status >= 400 && status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout:
+		return nil, Refuse(Malformed, "the peer answered HTTP %d", status)
+	case status != http.StatusOK:
+		return nil, fmt.Errorf("the peer answered HTTP %d", status)
+	case err != nil:
+		return nil, fmt.Errorf("the reply: %w", err)
+	case reply.Result.Message.data() == nil:
+		return nil, errors.New("the peer's reply holds no Lake message")
+	}
+	return reply.Result.Message.data(), nil
+}

@@ -1,0 +1,85 @@
+package envelope
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/internal/uuid"
+)
+
+// Call sends p to a peer and returns its reply, which is signed by that very
+// key. After busy or a failure of the network it waits and sends a fresh
+// envelope. A peer's refusal, or a reply that does not verify, is a [Refusal].
+func (a *Agent) Call(ctx context.Context, to *card.Verified, p Payload) (*Message, error) {
+	if to.Key().IsZero() {
+		return nil, errors.New("a call needs a verified peer")
+	}
+	backoff := 100 * time.Millisecond
+	for attempt := 1; ; attempt++ {
+		h := Header{Audience: to.Key().Thumbprint(), Nonce: uuid.New(), At: a.config.Verifier.Now()}
+		request, err := Seal(ctx, a.config.Identity, h, p)
+		if err != nil {
+			return nil, err
+		}
+		reply, err := a.exchange(ctx, to, request, h.Nonce)
+		// A fresh nonce is refused as replayed only if the network delivered it twice.
+		if _, final := errors.AsType[*Refusal](err); err == nil || final && !errors.Is(err, Replayed) {
+			return reply, err
+		}
+		if attempt >= a.config.Attempts {
+			return nil, fmt.Errorf("after %d attempts: %w", attempt, err)
+		}
+		wait := backoff
+		if busy, ok := errors.AsType[*Busy](err); ok {
+			wait = max(wait, busy.RetryAfter)
+		}
+		select {
+		case <-time.After(min(wait+rand.N(backoff), a.config.MaxWait)):
+			backoff = min(2*backoff, a.config.MaxWait)
+		case <-ctx.Done():
+			return nil, fmt.Errorf("%w, after: %v", ctx.Err(), err) //nolint:errorlint // the last attempt's error is no verdict
+		}
+	}
+}
+
+func (a *Agent) exchange(ctx context.Context, to *card.Verified, request []byte, nonce string) (*Message, error) {
+	c := &a.config
+	data, err := c.Transport(ctx, to, request)
+	if err != nil {
+		return nil, err
+	}
+	m, err := c.Limits.verify(ctx, c.Verifier, data, a.key, new(sighting))
+	if err != nil {
+		return nil, fmt.Errorf("the reply: %w", err)
+	}
+	answers := m.envelope.members.InReplyTo
+	switch {
+	case m.from.Key() != to.Key() || m.from.Domain() != to.Domain() || m.from.WebID() != to.WebID():
+		return nil, Refuse(Impersonation, "the reply is not from the agent that was called")
+	case answers != nil && *answers != nonce:
+		return nil, Refuse(Replayed, "the reply answers another request")
+	case answers == nil && m.Kind() != "busy":
+		// Nothing ties this reply to the request, so it may be an old one.
+		if err := a.nonces.Claim(ctx, m.from.Party(), &m.envelope, c.Verifier.Now()); err != nil {
+			return nil, fmt.Errorf("the reply: %w", err)
+		}
+	}
+	if kind := m.Kind(); kind != "busy" && kind != "rejected" && kind != "refused" {
+		return m, nil
+	}
+	var body failureBody
+	if err := m.Decode(&body); err != nil {
+		return nil, fmt.Errorf("the reply: %w", err)
+	}
+	if m.Kind() == "busy" {
+		wait := min(max(0, body.RetryAfter), float64(c.MaxWait.Milliseconds()))
+		return nil, &Busy{Why: body.Why, RetryAfter: time.Duration(wait) * time.Millisecond}
+	}
+	return nil, &Refusal{Code: cmp.Or(body.Code, Code(m.Kind())), Why: cmp.Or(strings.Join(body.Problems, "; "), body.Why), Reply: m}
+}

@@ -1,0 +1,25 @@
+// Package envelope is messaging on the Lake (§3): signed envelopes, replay
+// protection, and A2A's SendMessage in both directions.
+//
+// A message is the sender's card beside an envelope:
+//
+//	{"lake": "0.1", "card": {…}, "envelope": {
+//		"payload": {"kind": "offer", …, "nonce": "…", "iat": 1792480000, "exp": 1792480300,
+//			"iss": "https://uni.example/#agent", "aud": "<the recipient's thumbprint>"},
+//		"jws": {"protected": "…", "signature": "…"}}}
+//
+// The signature is Ed25519 over the canonical form (RFC 8785) of the payload,
+// and what you decode is those same bytes. A reply names the request's nonce in
+// inReplyTo. Messages are signed, not encrypted: TLS is their only secrecy.
+//
+// An [Agent] does all of this. Give it a [Handler] for each kind that you
+// answer, serve it, and [Agent.Call] others. A handler sees only messages that
+// are from a proved domain, in date, meant for this agent and not seen before.
+//
+// There are two ways to fail. A [Refusal] is final, and carries a [Code].
+// Anything else is [Busy], which Call tries again with a fresh envelope, so
+// handlers must be idempotent.
+//
+// Nodes and owners' devices exchange bare envelopes, without a card. For those
+// there are [Sign], [Limits.Open] and [Nonces].
+package envelope
