@@ -1,0 +1,194 @@
+package decide
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/lake-go/lake/internal/text"
+	"github.com/lake-go/lake/internal/typed"
+)
+
+// A reader walks a YAML tree, and keeps the first fault that it finds. It reads
+// each scalar from its text, so that YAML's own guesses (010 as 8, .nan as a
+// price) never apply.
+type reader struct {
+	file  string
+	err   error
+	steps int // how many more nodes may be visited: aliases cannot multiply the work
+}
+
+// A value is a YAML node, with the key that it stands under.
+type value struct {
+	*reader
+	node *yaml.Node
+	key  string
+	line int
+}
+
+// load returns the file's one document.
+func load(file string, source []byte) (value, error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(source))
+	r := &reader{file: file, steps: 10_000 + len(source)}
+	var root value
+	for err == nil {
+		var document yaml.Node
+		if err = loader.Load(&document); err != nil || len(document.Content) == 0 {
+			continue
+		}
+		switch v := (value{reader: r}).child(document.Content[0], "the file"); {
+		case v.empty():
+		case root.node != nil:
+			return root, fmt.Errorf("%s:%d: a second YAML document starts here, and rules are only one", file, v.line)
+		default:
+			root = v
+		}
+	}
+	if bad, ok := errors.AsType[*yaml.LoadError](err); ok && bad.Mark.Line > 0 {
+		if opened := bad.ContextMark.Line; opened > 0 && opened != bad.Mark.Line {
+			return root, fmt.Errorf("%s:%d: not YAML: %s, %s from line %d", file, bad.Mark.Line, text.Plain(bad.Message), bad.ContextMsg, opened)
+		}
+		return root, fmt.Errorf("%s:%d: not YAML: %s", file, bad.Mark.Line, text.Plain(bad.Message))
+	}
+	switch {
+	case !errors.Is(err, io.EOF):
+		return root, fmt.Errorf("%s: not YAML: %w", file, err)
+	case root.node == nil:
+		return root, fmt.Errorf("%s: the file is empty, and needs at least an owner", file)
+	}
+	return root, nil
+}
+
+func (v value) child(node *yaml.Node, key string) value {
+	c := value{v.reader, node, key, node.Line}
+	if node.Kind == yaml.AliasNode {
+		c.node = node.Alias
+	}
+	if v.steps -= 1 + len(c.node.Value)/64; v.steps < 0 {
+		c.fail("aliases repeat too much of the file")
+	}
+	if c.node.Style&yaml.TaggedStyle != 0 {
+		c.fail("YAML tags such as %s have no meaning in rules", text.Quote(c.node.Tag))
+	}
+	return c
+}
+
+func (v value) fail(format string, args ...any) {
+	if v.err == nil {
+		v.err = fmt.Errorf("%s:%d: %s: %w", v.file, v.line, v.key, fmt.Errorf(format, args...))
+	}
+}
+
+func (v value) empty() bool { return v.node.Kind == yaml.ScalarNode && v.node.ShortTag() == "!!null" }
+
+// keys says what to do with each key that a mapping may have.
+type keys map[string]func(value)
+
+// mapping reads a mapping, whose keys may be in any letter case. No value at all
+// is an empty one.
+func (v value) mapping(known keys) {
+	if v.node.Kind != yaml.MappingNode && !v.empty() {
+		v.fail("want keys with values, like \"key: value\"")
+		return
+	}
+	seen := make(map[string]int)
+	for i := 0; i+1 < len(v.node.Content) && v.err == nil; i += 2 {
+		name := v.child(v.node.Content[i], v.key)
+		key := name.word()
+		read, ok := known[key]
+		switch {
+		case !ok && i > 0 && v.splitByComma(i):
+			before := v.node.Content[i-2:]
+			name.key = text.Plain(before[0].Value)
+			name.fail("%s has a comma: write numbers like 4.50 or 1200", text.Quote(before[1].Value+","+key))
+		case !ok:
+			nearest, _ := typed.Nearest(key, slices.Sorted(maps.Keys(known)))
+			name.fail("unknown key %s; the nearest known key is %s", text.Quote(name.node.Value), nearest)
+		case seen[key] > 0:
+			name.fail("the key %s is repeated from line %d", key, seen[key])
+		default:
+			seen[key] = name.line
+			c := v.child(v.node.Content[i+1], key)
+			c.line = name.line
+			read(c)
+		}
+	}
+}
+
+// splitByComma reports whether the key at i is the tail of a number like 4,50,
+// which YAML splits in two between braces.
+func (v value) splitByComma(i int) bool {
+	return v.node.Style&yaml.FlowStyle != 0 && decimal.MatchString(v.node.Content[i-1].Value) && decimal.MatchString(v.node.Content[i].Value)
+}
+
+// list reads each item of a list. A lone item is a list of one.
+func list[T any](v value, read func(value) T) (items []T) {
+	switch {
+	case v.empty():
+	case v.node.Kind != yaml.SequenceNode:
+		items = []T{read(v)}
+	default:
+		for i := 0; i < len(v.node.Content) && v.err == nil; i++ {
+			items = append(items, read(v.child(v.node.Content[i], v.key)))
+		}
+	}
+	return items
+}
+
+// text reads a single value, which may not be blank.
+func (v value) text() string {
+	s := strings.TrimSpace(v.node.Value)
+	switch {
+	case v.node.Kind != yaml.ScalarNode:
+		v.fail("want a single value, not a list or keys")
+	case v.empty() || s == "":
+		v.fail("the value is missing")
+	}
+	return s
+}
+
+// word reads a value whose letter case means nothing.
+func (v value) word() string { return strings.ToLower(v.text()) }
+
+// parsed reads s, the text of v, with parse.
+func parsed[T any](v value, s string, parse func(string) (T, error)) T {
+	t, err := parse(s)
+	if err != nil {
+		v.fail("%w", err)
+	}
+	return t
+}
+
+func (v value) boolean() bool {
+	switch v.word() {
+	case "true", "yes", "on":
+		return true
+	case "false", "no", "off":
+	default:
+		v.fail("%s is not true or false", text.Quote(v.node.Value))
+	}
+	return false
+}
+
+var decimal = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+
+// number reads a decimal number from low to high.
+func (v value) number(low, high float64) float64 {
+	s := v.text()
+	n, err := strconv.ParseFloat(s, 64)
+	if !decimal.MatchString(s) || err != nil || n < low || n > high {
+		v.fail("%s is not a number from %.0f to %.0f, written with no comma", text.Quote(s), low, high)
+	}
+	return n
+}
+
+// at notes the line on which a value was given.
+func at[T any](v value, t T) setting[T] { return setting[T]{t, v.line} }
