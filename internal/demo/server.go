@@ -1,0 +1,125 @@
+package demo
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/internal/cli"
+)
+
+// Flags are the flags that every example server takes.
+type Flags struct {
+	*Storage
+	Sandbox                           bool
+	Listen, URL, Domain, Cert, TLSKey string
+
+	set *flag.FlagSet
+}
+
+// ServerFlags defines them.
+func ServerFlags(fs *flag.FlagSet) *Flags {
+	f := &Flags{Storage: StorageFlags(fs), set: fs}
+	fs.BoolVar(&f.Sandbox, "sandbox", false, "skip domain proof and allow HTTP on loopback; for synthetic data only")
+	fs.StringVar(&f.Listen, "listen", "127.0.0.1:0", "the `address` to listen on")
+	fs.StringVar(&f.URL, "url", "", "the base `URL` by which others reach this server; needed outside a sandbox")
+	fs.StringVar(&f.Domain, "domain", "", "the `domain` that lists this server's key; needed outside a sandbox")
+	fs.StringVar(&f.Cert, "tls-cert", "", "serve HTTPS with this certificate `file`")
+	fs.StringVar(&f.TLSKey, "tls-key", "", "the certificate's key `file`")
+	return f
+}
+
+// A Server is an open store and a listener.
+type Server struct {
+	DB       DB
+	Verifier *card.Verifier
+	Logger   *slog.Logger
+	BaseURL  string
+	Domain   card.Domain // empty in a sandbox, unless the flag gave one
+
+	listener net.Listener
+}
+
+// Open checks the parsed flags, opens the store and starts listening.
+func (f *Flags) Open(ctx context.Context, stderr io.Writer) (_ *Server, err error) {
+	if (f.Data == "") == (f.Storage.URL == "") {
+		return nil, cli.Usage(f.set, "give one of -data and -store")
+	}
+	if !f.Sandbox && (f.Domain == "" || !strings.HasPrefix(f.URL, "https://")) {
+		return nil, cli.Usage(f.set, "give -sandbox, or -domain and an https -url")
+	}
+	s := &Server{Verifier: card.NewVerifier(card.Config{Sandbox: f.Sandbox}), Logger: slog.New(slog.NewTextHandler(stderr, nil)), Domain: card.Domain(f.Domain)}
+	var secure *tls.Config
+	if f.Cert != "" || f.TLSKey != "" {
+		pair, err := tls.LoadX509KeyPair(f.Cert, f.TLSKey)
+		if err != nil {
+			return nil, err
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	if s.DB, err = f.Storage.Open(ctx, f.Sandbox); err != nil {
+		return nil, err
+	}
+	host, port, err := net.SplitHostPort(f.Listen)
+	if err == nil {
+		s.listener, err = net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.DB.Close())
+	}
+	scheme := "http://"
+	if secure != nil {
+		scheme, s.listener = "https://", tls.NewListener(s.listener, secure)
+	}
+	s.BaseURL = strings.TrimSuffix(cmp.Or(f.URL, scheme+s.listener.Addr().String()), "/")
+	return s, nil
+}
+
+// Identity returns the card of the key that the store holds under name. The
+// server's own domain and endpoint fill in or override p's, and the WebID is
+// the one that it first had, by default made from the domain and the key.
+func (s *Server) Identity(ctx context.Context, name string, p card.Profile) (*card.Identity, error) {
+	key, err := Key(ctx, s.DB, name)
+	if err != nil {
+		return nil, err
+	}
+	p.Domain, p.Endpoint = cmp.Or(s.Domain, p.Domain), cmp.Or(p.Endpoint, s.BaseURL+"/a2a")
+	first := cmp.Or(p.WebID, fmt.Sprintf("https://%s/%s-%x#me", p.Domain, name, key.Public()[:6]))
+	webID, err := Remember(ctx, s.DB, "webid/"+name, []byte(first))
+	if err != nil {
+		return nil, err
+	}
+	p.WebID = string(webID)
+	return card.New(ctx, key, p)
+}
+
+// Serve prints the base URL, then serves and runs the tasks until ctx ends or
+// one of them fails.
+func (s *Server) Serve(ctx context.Context, stdout io.Writer, h http.Handler, tasks ...func(context.Context) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return envelope.Server{Handler: h, Logger: s.Logger}.Serve(ctx, s.listener) })
+	for _, task := range tasks {
+		group.Go(func() error { return task(ctx) })
+	}
+	fmt.Fprintln(stdout, s.BaseURL)
+	return group.Wait()
+}
+
+// Close releases the listener and the store.
+func (s *Server) Close() error {
+	s.listener.Close()
+	s.Verifier.CloseIdleConnections()
+	return s.DB.Close()
+}

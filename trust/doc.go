@@ -1,0 +1,23 @@
+// Package trust is whose word counts (§5.1, §5.2, §10): credentials, trust
+// lists, and the chain of signatures from a hospital to each claim in a pod.
+//
+// A credential is a W3C Verifiable Credential in a compact JWT. It travels as
+// an [Attachment], beside its issuer's card. Nobody appoints issuers: a
+// credential counts when its card verifies, its domain is proved, and that
+// domain is on the owner's [List] for that purpose.
+//
+//	Credential             About        From
+//	record                 the owner    Lists.Issuers or Lists.Devices
+//	converter certificate  a converter  Lists.Auditors
+//	study certificate      a study      Lists.Auditors
+//	ethics approval        a study      Lists.Ethics
+//
+// A [Specialist] signs these. [HandleEthics], [HandleAudits] and
+// [Specialist.Issuer] serve them under a policy of your own, and a [Reviewer]
+// asks for them.
+//
+// A [Keeper] converts a [Record] into claims and signs each one, giving a
+// [Chain]. Before a study reads a value it checks all three links: the
+// original's digest, the converter's certificate and its own signature. A value
+// that fails is dropped, and the others still count.
+package trust

@@ -1,0 +1,94 @@
+package trust
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/model"
+	"github.com/lake-go/lake/odrl"
+	"github.com/lake-go/lake/study"
+)
+
+const day = 24 * time.Hour
+
+// A Specialist signs what it attests (§1): an ethics body, an auditor, or an
+// issuer of records. Its methods sign what they are given; deciding whether
+// to is the caller's policy.
+type Specialist struct {
+	Identity *card.Identity
+	Now      func() time.Time // default time.Now
+}
+
+// A Protocol is what an ethics body reviews.
+type Protocol struct {
+	Study     *study.Study   `json:"study"`
+	Purpose   string         `json:"purpose"`
+	Fields    []model.Field  `json:"fields"`
+	Retention odrl.Retention `json:"retention"`
+}
+
+func (p Protocol) check() error {
+	if p.Study == nil || p.Purpose == "" {
+		return errors.New("a protocol needs a study and a purpose")
+	}
+	for _, f := range p.Study.Fields() {
+		if !slices.Contains(p.Fields, f) {
+			return errors.New("the study reads " + string(f) + ", which the protocol does not declare")
+		}
+	}
+	return nil
+}
+
+// Approve signs an ethics approval for the visitor whose WebID is sponsor. It
+// lasts 90 days.
+func (s Specialist) Approve(ctx context.Context, sponsor string, p Protocol) (Attachment, error) {
+	if err := p.check(); err != nil {
+		return Attachment{}, err
+	}
+	subject := approval{p.Study.ID(), p.Study.Question(), &p.Purpose, p.Fields, &sponsor, s.Identity.Card().Profile().Name}
+	return s.attach(ctx, Draft{Type: typeEthics, Subject: subject}, 90*day)
+}
+
+// CertifyStudy signs a study certificate. It lasts 90 days.
+func (s Specialist) CertifyStudy(ctx context.Context, st *study.Study) (Attachment, error) {
+	if st == nil {
+		return Attachment{}, errors.New("there is no study to certify")
+	}
+	subject := map[string]any{"id": st.ID(), "checks": []string{"a valid declaration, which runs no code", "each answer is randomised inside its house"}}
+	return s.attach(ctx, Draft{Type: typeStudy, Subject: subject}, 90*day)
+}
+
+// CertifyConverter signs a certificate for a converter's name@version. It
+// lasts 365 days.
+func (s Specialist) CertifyConverter(ctx context.Context, pkg string) (Attachment, error) {
+	subject := map[string]string{"id": converterID(pkg), "package": pkg}
+	return s.attach(ctx, Draft{Type: typeConverter, Subject: subject}, 365*day)
+}
+
+func converterID(pkg string) string { return "urn:lake:converter:" + pkg }
+
+// SignRecord signs r's original as being about the owner with this WebID, and
+// returns r with its credential.
+func (s Specialist) SignRecord(ctx context.Context, owner string, r Record) (_ Record, err error) {
+	if r.Vocabulary == "" || owner == "" {
+		return Record{}, errors.New("a record needs a vocabulary and an owner")
+	}
+	d := Draft{Type: recordType(r.Vocabulary), Subject: map[string]string{"id": owner, "vocabulary": r.Vocabulary}}
+	d.related = []resource{{recordID(owner), strict.Digest(r.Original), r.mediaType()}}
+	r.Credential, err = s.attach(ctx, d, 0)
+	return r, err
+}
+
+func (s Specialist) attach(ctx context.Context, d Draft, life time.Duration) (Attachment, error) {
+	if d.At = time.Now(); s.Now != nil {
+		d.At = s.Now()
+	}
+	if life > 0 {
+		d.Until = d.At.Add(life)
+	}
+	return d.Attach(ctx, s.Identity)
+}

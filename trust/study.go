@@ -1,0 +1,72 @@
+package trust
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/internal/text"
+	"github.com/lake-go/lake/model"
+	"github.com/lake-go/lake/odrl"
+	"github.com/lake-go/lake/study"
+)
+
+// The credential types of §5.2, and two more for records.
+const (
+	typeEthics       = "LakeEthicsApproval"
+	typeStudy        = "LakeStudyCertificate"
+	typeConverter    = "LakeConverterCertificate"
+	typeHealthRecord = "LakeHealthRecordCredential"
+	typeRecord       = "LakeRecordCredential" // of any other vocabulary
+	typeConverted    = "LakeConvertedRecordCredential"
+)
+
+type approval struct {
+	ID         study.ID      `json:"id"`
+	Question   string        `json:"question"`
+	Purpose    *string       `json:"purpose"`
+	Fields     []model.Field `json:"fields"`
+	Sponsor    *string       `json:"sponsor"`
+	ReviewedBy string        `json:"reviewedBy"`
+}
+
+// CheckAudit checks that a trusted auditor certified the study.
+func (l Lists) CheckAudit(ctx context.Context, v *card.Verifier, a Attachment, id study.ID) (*Credential, error) {
+	return l.Auditors.Check(ctx, v, a, typeStudy, string(id))
+}
+
+// CheckEthics checks that a trusted ethics body approved the offer's study and
+// all its fields, and, where the approval says, this purpose and this sponsor.
+func (l Lists) CheckEthics(ctx context.Context, v *card.Verifier, a Attachment, offer odrl.Offer, sponsor *card.Verified) (*Credential, error) {
+	c, err := l.Ethics.Check(ctx, v, a, typeEthics, string(offer.Study))
+	if err != nil {
+		return nil, err
+	}
+	var approved approval
+	if err := c.Decode(&approved); err != nil {
+		return nil, err
+	}
+	for _, f := range offer.Fields {
+		if !slices.Contains(approved.Fields, f) {
+			return nil, invalid("it does not approve the field %s", f)
+		}
+	}
+	if approved.Purpose != nil && *approved.Purpose != offer.Purpose {
+		return nil, invalid("it approves the purpose %s", text.Quote(*approved.Purpose))
+	}
+	if approved.Sponsor != nil && *approved.Sponsor != sponsor.WebID() {
+		return nil, invalid("it approves the sponsor %s", text.Quote(*approved.Sponsor))
+	}
+	if err := checkSponsor(sponsor); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// checkSponsor ties a WebID, which anyone can claim, to the proved domain.
+func checkSponsor(sponsor *card.Verified) error {
+	if !sponsor.SpeaksForDomain() || sponsor.Proof() != card.Sandboxed && !sponsor.Domain().Holds(sponsor.WebID()) {
+		return invalid("the sponsor %s is not shown to belong to %s", text.Quote(sponsor.WebID()), sponsor.Domain())
+	}
+	return nil
+}
