@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lake-go/lake/internal/text"
 	"github.com/lake-go/lake/internal/turtle"
 )
 
@@ -35,10 +34,6 @@ func (m *Model) Decode(document []byte) ([]Claim, Provenance, error) {
 	return claims, p, nil
 }
 
-func (m *Model) parse(document []byte) (*turtle.Graph, error) {
-	return turtle.Parse(document, turtle.Options{MaxBytes: m.maxBytes})
-}
-
 // A decoder keeps its first error, and reads zero values after it.
 type decoder struct {
 	model *Model
@@ -64,14 +59,6 @@ func (d *decoder) fail(node turtle.ID, problem string) {
 	if d.err == nil {
 		d.err = fmt.Errorf("%s %s", describe(d.graph.Term(node)), problem)
 	}
-}
-
-// describe names a node in an error. A literal is someone's data, so it is not shown.
-func describe(t turtle.Term) string {
-	if t.Kind == turtle.KindLiteral {
-		return "a literal"
-	}
-	return text.Cut(strings.Replace(t.String(), "<"+Namespace, "<lake:", 1), 200)
 }
 
 // one returns the only value of a property, or 0 if it has none.
