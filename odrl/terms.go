@@ -74,7 +74,10 @@ func (t Terms) Validate() error {
 // most 63 such letters, digits, hyphens and underscores. With one spelling each,
 // no purpose can slip past the rule that names it.
 func CheckPurpose(purpose string) error {
-	ok := purpose != "" && len(purpose) <= 64
+	if purpose == "" {
+		return errors.New("the purpose is missing")
+	}
+	ok := len(purpose) <= 64
 	for i := 0; ok && i < len(purpose); i++ {
 		c := purpose[i]
 		ok = 'a' <= c && c <= 'z' || i > 0 && ('0' <= c && c <= '9' || c == '-' || c == '_')

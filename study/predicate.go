@@ -55,10 +55,16 @@ func (p Predicate) Name() string {
 		return p.name
 	case p.op == opAgeAtLeast:
 		return p.ages()
+	case p.op == opHasCode && p.field == model.Medications:
+		return "prescribed " + p.code
+	case p.op == opHasCode && p.field == model.Conditions:
+		return "diagnosed with " + p.code
 	case p.op == opHasCode:
-		return "with " + p.code + " in " + field
+		return "coded " + p.code + " in " + field
+	case p.field == model.Readmissions:
+		return "readmitted"
 	}
-	return "with " + field
+	return "recorded in " + field
 }
 
 // Op returns the operator: "age_at_least", "has_code" or "present".
