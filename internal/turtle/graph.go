@@ -87,9 +87,6 @@ func (g *Graph) Terms() iter.Seq2[ID, Term] {
 	}
 }
 
-// MaxID returns the highest ID in use.
-func (g *Graph) MaxID() ID { return ID(len(g.terms) - 1) }
-
 // Term returns the term for one of the graph's IDs, or the zero Term for 0.
 func (g *Graph) Term(id ID) Term { return g.terms[id] }
 

@@ -16,7 +16,7 @@ type patient struct {
 	birth       moment
 	void        string
 	identifiers map[identifier]bool
-	words       map[string]bool // of their names and postcodes, in lower case
+	words       map[string]bool // of their names, postcodes and birth date, in lower case
 	birthDate   string          // as FHIR writes it, if the day is known
 }
 
@@ -24,6 +24,8 @@ func readPatient(o jsonfile.Object, void string) *patient {
 	p := &patient{birth: readMoment(o.Get("birthDate")), void: void, identifiers: map[identifier]bool{}, words: map[string]bool{}}
 	if p.birth.precision >= toDay {
 		p.birthDate = p.birth.day.Format(time.DateOnly)
+		// The year gives away most other spellings of the date.
+		p.words[p.birth.day.Format("2006")], p.words[p.birth.day.Format("20060102")] = true, true
 	}
 	for item := range o.Get("identifier").Items() {
 		if id := readIdentifier(item); id.system != "" && id.value != "" {
@@ -51,8 +53,13 @@ func readPatient(o jsonfile.Object, void string) *patient {
 
 func isSeparator(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsNumber(r) }
 
-// namedIn reports whether s holds the patient's birth date, or a word of their
-// name or postcode.
+// isProse reports whether a code is several words, or one of only letters.
+func isProse(code string) bool {
+	return strings.Contains(code, " ") || strings.TrimFunc(code, unicode.IsLetter) == ""
+}
+
+// namedIn reports whether s holds a word of the patient's name, postcode or
+// birth date.
 func (p *patient) namedIn(s string) bool {
 	for word := range strings.FieldsFuncSeq(strings.ToLower(s), isSeparator) {
 		if p.words[word] {
@@ -83,9 +90,9 @@ type concept struct {
 func (p *patient) anonymous(codings []coding) *concept {
 	c, seen := &concept{}, map[string]bool{}
 	for _, coding := range codings {
-		// A code with spaces is prose. In any other, a likeness to a name or a
-		// postcode is chance, and dropping the code would falsify the record.
-		if p.datedIn(coding.code) || strings.Contains(coding.code, " ") && p.namedIn(coding.code) {
+		// In a true code, such as E11, a likeness to a postcode is chance, and
+		// dropping it would falsify the record.
+		if p.datedIn(coding.code) || isProse(coding.code) && p.namedIn(coding.code) {
 			continue
 		}
 		if !seen[coding.code] {

@@ -32,12 +32,12 @@ func readResource(kind string, v jsonfile.Value) *resource {
 	var r *resource
 	// open reads what every resource has, and picks out the other named members.
 	open := func(names ...string) jsonfile.Object {
-		o := v.Object(append(names, "resourceType", "id", "meta", "subject", "modifierExtension", "implicitRules")...)
+		o := v.Object(append(names, "resourceType", "id", "meta", "subject", "patient", "modifierExtension", "implicitRules")...)
 		r = &resource{
 			kind:    kind,
 			id:      o.Get("id").Text(),
 			updated: readMoment(o.Get("meta").Member("lastUpdated")).instant,
-			subject: readReference(o.Get("subject")),
+			subject: readReference(cmp.Or(o.Get("subject"), o.Get("patient"))), // as older versions name it
 		}
 		// FHIR forbids using a resource whose modifiers one does not understand.
 		for range o.Get("modifierExtension").Items() {
