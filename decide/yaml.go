@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -53,10 +50,7 @@ func load(file string, source []byte) (value, error) {
 		}
 	}
 	if bad, ok := errors.AsType[*yaml.LoadError](err); ok && bad.Mark.Line > 0 {
-		if opened := bad.ContextMark.Line; opened > 0 && opened != bad.Mark.Line {
-			return root, fmt.Errorf("%s:%d: not YAML: %s, %s from line %d", file, bad.Mark.Line, text.Plain(bad.Message), bad.ContextMsg, opened)
-		}
-		return root, fmt.Errorf("%s:%d: not YAML: %s", file, bad.Mark.Line, text.Plain(bad.Message))
+		return root, syntaxError(file, source, bad)
 	}
 	switch {
 	case !errors.Is(err, io.EOF):
@@ -65,6 +59,23 @@ func load(file string, source []byte) (value, error) {
 		return root, fmt.Errorf("%s: the file is empty, and needs at least an owner", file)
 	}
 	return root, nil
+}
+
+// syntaxError quotes the lines at fault, which shows up a tab or a no-break
+// space. YAML often notices a fault only on the line after it.
+func syntaxError(file string, source []byte, bad *yaml.LoadError) error {
+	message, number := text.Plain(bad.Message), 0
+	for line := range bytes.Lines(source) {
+		number++
+		line = bytes.TrimRight(line, "\r\n")
+		switch {
+		case number == bad.Mark.Line:
+			message += ", in " + text.Quote(string(line))
+		case number == bad.ContextMark.Line, number == bad.Mark.Line-1 && len(line) > 0:
+			message += fmt.Sprintf(", after line %d %s", number, text.Quote(string(line)))
+		}
+	}
+	return fmt.Errorf("%s:%d: not YAML: %s", file, bad.Mark.Line, message)
 }
 
 func (v value) child(node *yaml.Node, key string) value {
@@ -142,53 +153,3 @@ func list[T any](v value, read func(value) T) (items []T) {
 	}
 	return items
 }
-
-// text reads a single value, which may not be blank.
-func (v value) text() string {
-	s := strings.TrimSpace(v.node.Value)
-	switch {
-	case v.node.Kind != yaml.ScalarNode:
-		v.fail("want a single value, not a list or keys")
-	case v.empty() || s == "":
-		v.fail("the value is missing")
-	}
-	return s
-}
-
-// word reads a value whose letter case means nothing.
-func (v value) word() string { return strings.ToLower(v.text()) }
-
-// parsed reads s, the text of v, with parse.
-func parsed[T any](v value, s string, parse func(string) (T, error)) T {
-	t, err := parse(s)
-	if err != nil {
-		v.fail("%w", err)
-	}
-	return t
-}
-
-func (v value) boolean() bool {
-	switch v.word() {
-	case "true", "yes", "on":
-		return true
-	case "false", "no", "off":
-	default:
-		v.fail("%s is not true or false", text.Quote(v.node.Value))
-	}
-	return false
-}
-
-var decimal = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
-
-// number reads a decimal number from low to high.
-func (v value) number(low, high float64) float64 {
-	s := v.text()
-	n, err := strconv.ParseFloat(s, 64)
-	if !decimal.MatchString(s) || err != nil || n < low || n > high {
-		v.fail("%s is not a number from %.0f to %.0f, written with no comma", text.Quote(s), low, high)
-	}
-	return n
-}
-
-// at notes the line on which a value was given.
-func at[T any](v value, t T) setting[T] { return setting[T]{t, v.line} }
