@@ -76,14 +76,15 @@ func (c *compiler) flag(node id, name string) bool {
 }
 
 func (c *compiler) count(node id, name string) (n int, ok bool) {
-	for _, value := range c.single(node, name) {
-		n, err := strconv.Atoi(c.literal(node, name, value, "integer"))
-		if err != nil || n < 0 {
-			c.fail(node, "sh:%s is out of range", name)
-		}
-		return n, true
+	values := c.single(node, name)
+	if len(values) == 0 {
+		return 0, false
 	}
-	return 0, false
+	n, err := strconv.Atoi(c.literal(node, name, values[0], "integer"))
+	if err != nil || n < 0 {
+		c.fail(node, "sh:%s is out of range", name)
+	}
+	return n, true
 }
 
 func (c *compiler) list(node id, name string, head id) []id {
