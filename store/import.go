@@ -131,6 +131,7 @@ func readExport(m *meter) (map[string][]byte, error) {
 		if h.Typeflag == tar.TypeDir {
 			continue
 		}
+		h.Name = strings.TrimPrefix(h.Name, "./") // as tar writes it, given a folder
 		if err := checkEntry(h, entries); err != nil {
 			return nil, err
 		}

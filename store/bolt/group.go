@@ -104,11 +104,14 @@ func (db *DB) await(t ticket) error {
 // lead commits g once the group before it has finished.
 func (db *DB) lead(g *group) {
 	defer close(g.done)
-	if !db.seal(g) {
-		return
+	if db.seal(g) {
+		swept, err := db.commit(g)
+		db.finish(g, swept, err)
 	}
-	swept, err := db.commit(g)
+}
 
+// finish records the outcome of g's commit.
+func (db *DB) finish(g *group, swept bool, err error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	db.committing, g.swept = nil, swept

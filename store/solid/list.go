@@ -31,7 +31,7 @@ func (p *Pod) List(ctx context.Context, dir string) ([]string, error) {
 	var paths []string
 	for queue, room := []string{dir}, p.login.maxBytes; len(queue) > 0; queue = queue[1:] {
 		folder := queue[0]
-		u := p.root.JoinPath(folder)
+		u := p.root.JoinPath(folder, "/")
 		if room <= 0 {
 			return nil, about(u, fmt.Errorf("the listing is over the limit of %d bytes", p.login.maxBytes))
 		}

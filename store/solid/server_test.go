@@ -72,7 +72,8 @@ func (h household) leastAccess(t *testing.T) {
 	health := owner.root.JoinPath("health/")
 	list, err := owner.findList(ctx, health, false)
 	require.NoError(t, err)
-	shared := `<#d> a acl:Authorization ; acl:agent <%s> ; acl:default <./> ; acl:mode acl:Read .`
+	shared := `<#d> a acl:Authorization ; acl:agent <%s> ; acl:default <./> ; acl:mode acl:Read .
+		<#o> a acl:Authorization ; acl:agent <` + h.owner.WebID + `> ; acl:accessTo <./> ; acl:mode acl:Read, acl:Control .`
 	if h.acp {
 		shared = `[] acp:resource <./> ; acp:memberAccessControl [ acp:apply [ acp:allow acl:Read ; acp:allOf [ acp:agent <%s> ] ] ] .`
 	}
