@@ -38,13 +38,10 @@ func (r *Rules) Decide(o odrl.Offer, f Findings) Decision {
 	requester, _ := card.ParseDomain(string(o.Requester)) // if there is none, no rule that names one matches
 	i := slices.IndexFunc(r.rules, func(u rule) bool { return u.matches(o.Purpose, requester, f) })
 	if i < 0 {
-		return d.settle(cmp.Or(r.fallback.value, Ask), r.fallback.line, "no rule matches")
+		return r.restrain(d.settle(cmp.Or(r.fallback.value, Ask), r.fallback.line, "no rule matches"), f)
 	}
 	d.Rule, d.GrantLife = i+1, r.rules[i].grantLife
-	if d = r.apply(&r.rules[i], o.Terms, d); d.Outcome == Join || d.Outcome == Counter {
-		d = r.restrain(d, f)
-	}
-	return d
+	return r.restrain(r.apply(&r.rules[i], o.Terms, d), f)
 }
 
 func (u *rule) matches(purpose string, requester card.Domain, f Findings) bool {
@@ -117,15 +114,26 @@ func (r *Rules) apply(u *rule, t odrl.Terms, d Decision) Decision {
 	}
 }
 
-// restrain turns consent into a question where no standing rule can give it.
+// restrain turns consent into a question where no standing rule can give it. An
+// owner who is asked anyway hears of the limit too, since an Allow overrides it.
 func (r *Rules) restrain(d Decision, f Findings) Decision {
-	switch p := r.Privacy(); {
-	case f.Epsilon > p.MaxEpsilon:
-		return d.settle(Ask, r.maxEpsilon.line, fmt.Sprintf("epsilon %g is above max_epsilon %g", f.Epsilon, p.MaxEpsilon))
-	case f.Epsilon > 0 && !f.Repeat && !p.Covers(f.Spent, f.Epsilon):
-		return d.settle(Ask, r.budget.line, fmt.Sprintf("epsilon %g would pass the privacy budget of %g, of which %.6g is spent", f.Epsilon, p.Budget, f.Spent))
-	case f.Delegation == DelegationNeedsHuman:
-		return d.settle(Ask, 0, "the visitor's delegation calls for a human's review")
+	ask := func(line int, reason string) {
+		switch d.Outcome {
+		case Join, Counter:
+			d = d.settle(Ask, line, reason)
+		case Ask:
+			d.Reason += "; also, " + reason
+		}
+	}
+	p := r.Privacy()
+	if f.Epsilon > p.MaxEpsilon {
+		ask(r.maxEpsilon.line, fmt.Sprintf("epsilon %g is above max_epsilon %g", f.Epsilon, p.MaxEpsilon))
+	}
+	if f.Epsilon > 0 && !f.Repeat && !p.Covers(f.Spent, f.Epsilon) {
+		ask(r.budget.line, fmt.Sprintf("epsilon %g would pass the privacy budget of %g, of which %.6g is spent", f.Epsilon, p.Budget, f.Spent))
+	}
+	if f.Delegation == DelegationNeedsHuman {
+		ask(0, "the visitor's delegation calls for a human's review")
 	}
 	return d
 }

@@ -118,6 +118,13 @@ func TestEachDecisionGivesItsReasonAndLine(t *testing.T) {
 	}
 }
 
+func TestAnOwnerWhoIsAskedAnywayHearsOfEachLimitThatAnAllowWouldPass(t *testing.T) {
+	k := welcome()
+	k.Epsilon, k.Spent = 4, 14
+	require.Equal(t, "ask: no rule matches; also, epsilon 4 is above max_epsilon 1; also, epsilon 4 would pass the privacy budget of 16, of which 14 is spent",
+		k.at(rules(t, "owner: a\nprivacy: {max_epsilon: 1}")).String())
+}
+
 func TestAnUncertifiedStudyIsDeclinedWhateverTheRules(t *testing.T) {
 	r := rules(t, "owner: a\nrules: [{decision: join, match: {audit_certified: false}, allow_fields: [age_band, medications]}]")
 	k := welcome()

@@ -118,6 +118,7 @@ func TestMistakesNameTheKeyAndItsLine(t *testing.T) {
 		{bargainer, "rules:", "---\nrules:", "8: a second YAML document"},
 		{bargainer, "  budget", "\tbudget", `6: not YAML: `},
 		{bargainer, "owner: stan", "owner:\u00a0stan", `2: not YAML: mapping values are not allowed in this context, after line 1 "owner:\u00a0stan"`},
+		{bargainer, "stan", "Ren\xe9e", " invalid trailing UTF-8 octet (value: 101): save the file as plain UTF-8 text"},
 		{bargainer, bargainer, "# nothing\n", " the file is empty"},
 		{trusting, "auditors", "auditor", `10: trust: unknown key "auditor"; the nearest known key is auditors`},
 		{trusting, "keys: [" + key, "keys: [", "8: keys: the list is empty"},

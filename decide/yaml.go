@@ -49,7 +49,7 @@ func load(file string, source []byte) (value, error) {
 			root = v
 		}
 	}
-	if bad, ok := errors.AsType[*yaml.LoadError](err); ok && bad.Mark.Line > 0 {
+	if bad, ok := errors.AsType[*yaml.LoadError](err); ok {
 		return root, syntaxError(file, source, bad)
 	}
 	switch {
@@ -65,6 +65,9 @@ func load(file string, source []byte) (value, error) {
 // space. YAML often notices a fault only on the line after it.
 func syntaxError(file string, source []byte, bad *yaml.LoadError) error {
 	message, number := text.Plain(bad.Message), 0
+	if bad.Stage == yaml.ReaderStage {
+		return fmt.Errorf("%s: %s: save the file as plain UTF-8 text", file, message)
+	}
 	for line := range bytes.Lines(source) {
 		number++
 		line = bytes.TrimRight(line, "\r\n")

@@ -11,7 +11,7 @@ import (
 // Money is a number of US cents. In JSON it is a number of dollars.
 type Money int64
 
-// MaxMoney, a thousand million dollars, is the most that is read or written.
+// MaxMoney is the most that is read or written: a thousand million dollars.
 // Ninety million such amounts add up without overflow.
 const MaxMoney Money = 100_000_000_000
 

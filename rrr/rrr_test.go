@@ -64,7 +64,7 @@ func TestBitRatesMatchPAndQ(t *testing.T) {
 func TestNoFragmentIsMoreThanEToTheEpsilonTimesAsLikelyUnderOneTruth(t *testing.T) {
 	for _, epsilon := range []float64{0.01, 0.5, 1, 2, 4} {
 		q := mechanism(t, epsilon).Flip()
-		require.InEpsilon(t, math.Exp(epsilon), math.Pow((1-q)/q, 2), 1e-12)
+		require.InEpsilon(t, math.Exp(epsilon), (1-q)*(1-q)/(q*q), 1e-12)
 	}
 }
 

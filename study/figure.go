@@ -46,7 +46,8 @@ const (
 // with the square root of the houses.
 func (t *Table) judge(f Figure, margin, size float64) Figure {
 	if f.Swamped = margin > size; f.Swamped {
-		f.HousesNeeded = int(min(math.Ceil(float64(t.houses)*math.Pow(margin/size, 2)), math.MaxInt32))
+		excess := margin / size
+		f.HousesNeeded = int(min(math.Ceil(float64(t.houses)*excess*excess), math.MaxInt32))
 	}
 	return f
 }
@@ -80,10 +81,8 @@ func (t *Table) Rate(outcome, within Group) (Figure, error) {
 	if r.bounded {
 		// Fieller's interval: every x for which part − x·whole is within its own
 		// margin of zero. Unlike estimate ± margin, it holds for a small group.
-		m2 := margin * margin
-		a := r.whole*r.whole - m2*r.wholeCells
-		b := r.part*r.whole - m2*r.partCells
-		c := r.part*r.part - m2*r.partCells
+		part, whole := r.part/margin, r.whole/margin
+		a, b, c := whole*whole-r.wholeCells, part*whole-r.partCells, part*part-r.partCells
 		root := math.Sqrt(max(b*b-a*c, 0))
 		f.Low, f.High = (b-root)/a, (b+root)/a
 	}

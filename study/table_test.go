@@ -100,6 +100,13 @@ func TestSenselessQuestionsAreRefused(t *testing.T) {
 	require.ErrorContains(t, cause(study.NewTable(heart(t, 2)).Total(study.Yes(0))), "no fragments")
 }
 
+func TestFiguresStayFiniteAtTheSmallestEpsilon(t *testing.T) {
+	table := study.TableOf(heart(t, 5e-324), 100, []int{100, 100, 100, 100, 100, 100, 100, 100})
+	f, err := table.Rate(study.Yes(2), study.Yes(0))
+	require.NoError(t, err)
+	require.InDelta(t, 0.5, (f.Low+f.High)/2, 1e-9)
+}
+
 func TestAGroupLostInTheNoiseHasNoRate(t *testing.T) {
 	table := study.TableOf(heart(t, 2), 1000, []int{500, 500, 269, 260, 269, 269, 269, 275})
 	rate, err := table.Rate(study.Yes(2), study.Yes(0, 1))
