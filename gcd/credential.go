@@ -78,9 +78,6 @@ func parse(data []byte, limits keri.Limits, disclosed map[keri.SAID]said.Object)
 	if err != nil {
 		return nil, err
 	}
-	if s := o.Text("s"); s != "" && s != string(Schema) {
-		return nil, fmt.Errorf("%w: the schema %s is not that of GCD 2.0.1", errors.ErrUnsupported, text.Quote(s))
-	}
 	const members = "v d u i ri s a e r"
 	top := block{o, "", new(faults)}
 	top.require("v d i ri s a r")
@@ -111,7 +108,15 @@ func parse(data []byte, limits keri.Limits, disclosed map[keri.SAID]said.Object)
 			sections = append(sections, section)
 		}
 	}
-	if err := top.faults.err(); err != nil {
+	err = top.faults.err()
+	if s := o.Text("s"); s != "" && s != string(Schema) {
+		other := fmt.Errorf("%w: the schema %s is not that of GCD 2.0.1", errors.ErrUnsupported, text.Quote(s))
+		if err == nil {
+			return nil, other
+		}
+		return nil, fmt.Errorf("%w, under which this is %w", other, err)
+	}
+	if err != nil {
 		return nil, err
 	}
 

@@ -1,6 +1,6 @@
-// Package gcd issues, verifies and evaluates Generalized Cooperative Delegation
-// credentials, version 2.0.1: statements by one party of what another may do on
-// its behalf. It stands alone, and needs nothing else of the Lake.
+// Package gcd issues, verifies and evaluates GCD (generalised cooperative
+// delegation) credentials, version 2.0.1: statements by one party of what
+// another may do on its behalf. It can be used without the rest of the Lake.
 //
 // A GCD names a delegate and lists [Constraints], such as goals, kinds of act,
 // a sum of money and a period. A request must satisfy every constraint, by

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 	"time"
 
 	"github.com/lake-go/lake/card"
@@ -69,4 +70,39 @@ func Example() {
 	// allow
 	// deny: monetaryLimit: "25 CHF" is not below "25 CHF"
 	// revoked: true
+}
+
+func ExampleCredential_Describe() {
+	ctx, now := context.Background(), time.Date(2026, 8, 1, 9, 0, 0, 0, time.UTC)
+	org, err := keri.Incept(ctx, keri.Single(card.GenerateKey(), card.GenerateKey().Public()))
+	check(err)
+	_, err = org.OpenRegistry(ctx)
+	check(err)
+	agent, err := keri.KeyAID(card.GenerateKey().Public())
+	check(err)
+	id, err := gcd.Issue(ctx, org, gcd.Draft{Terms: gcd.Terms{
+		Delegate: agent,
+		Facet:    gcd.Facet{Role: "buyer"},
+		Constraints: gcd.Constraints{
+			Acts:          []string{"{observe, create} commitment"},
+			MonetaryLimit: "25 CHF",
+			HumanReview:   new("Ask the treasurer."),
+		},
+	}}, now)
+	check(err)
+	stream, err := org.Present(id)
+	check(err)
+
+	own, err := gcd.Verify(stream, keri.Limits{})
+	check(err)
+	names := strings.NewReplacer(string(org.AID()), "ORG", string(agent), "AGENT")
+	fmt.Print(names.Replace(own.Credential().Describe()))
+
+	// Output:
+	// ORG lets AGENT act on its behalf:
+	//   - only to observe commitment or create commitment
+	//   - only with less than 25 CHF at stake in one act
+	//   - only once a person has reviewed the act: "Ask the treasurer."
+	// The delegate's role is "buyer".
+	// The issuer must keep the delegation under review, and withdraw it once it is no longer warranted (priority 1).
 }

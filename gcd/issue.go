@@ -138,7 +138,7 @@ func useless(field, entry string) string {
 			return "needs a protocol and a role, in ASCII"
 		}
 	case "icals":
-		event, err := ical.Parse(entry)
+		event, err := ical.Parse(entry, ical.Zones{})
 		if err != nil {
 			return err.Error()
 		}

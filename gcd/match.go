@@ -41,8 +41,9 @@ func compile(c Constraints) compiled {
 			allowed[role] = true
 		}
 	}
+	zones := ical.Zones{}
 	for _, fragment := range c.ICals {
-		event, err := ical.Parse(fragment)
+		event, err := ical.Parse(fragment, zones)
 		out.calendars = append(out.calendars, calendar{event, err})
 	}
 	return out

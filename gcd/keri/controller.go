@@ -52,7 +52,11 @@ func (k Keys) fields() (said.Object, error) {
 		if _, err := card.NewPublicKey(public); err != nil {
 			return nil, fmt.Errorf("next key: %w", err)
 		}
-		next = append(next, commitment(cesr.Encode("D", public)))
+		name := cesr.Encode("D", public)
+		if slices.Contains(current, name) {
+			return nil, errors.New("a next key is also a signer, so its theft could not be recovered from")
+		}
+		next = append(next, commitment(name))
 	}
 	kt, err := k.Threshold.field(len(current))
 	if err != nil {

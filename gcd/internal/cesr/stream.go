@@ -116,7 +116,10 @@ func (r *reader) number(width int) (n int) {
 }
 
 // quadlets takes a count of four-character units, and then that many.
-func (r *reader) quadlets(width int) []byte { return r.take(4 * min(r.number(width), len(r.rest))) }
+func (r *reader) quadlets(width int) []byte {
+	n := r.number(width)
+	return r.take(4 * min(n, len(r.rest)+1)) // min keeps a 32-bit int from overflowing
+}
 
 func (r *reader) primitive(code string, length, size int) []byte {
 	s := code + r.text(length-len(code))

@@ -31,7 +31,7 @@ type property struct {
 }
 
 // Parse reads DTSTART, DTEND, RRULE, RDATE, EXDATE and LOCATION, in any case.
-func Parse(fragment string) (*Event, error) {
+func Parse(fragment string, zones Zones) (*Event, error) {
 	e, found := new(Event), map[string][]property{}
 	unfolded := strings.NewReplacer("\n ", "", "\n\t", "").Replace(strings.ReplaceAll(fragment, "\r\n", "\n"))
 	for line := range strings.Lines(unfolded) {
@@ -68,7 +68,7 @@ func Parse(fragment string) (*Event, error) {
 		}
 	}
 	if delete(found, "location"); len(found) > 0 {
-		if err := e.parseTimes(found); err != nil {
+		if err := e.parseTimes(found, zones); err != nil {
 			return nil, err
 		}
 	}
@@ -123,8 +123,8 @@ func parseProperty(line string) (property, error) {
 	return p, fmt.Errorf("the line %s is not a property", text.Quote(line))
 }
 
-func (e *Event) parseTimes(found map[string][]property) error {
-	zones, moments := zoneCache{}, map[string][]moment{}
+func (e *Event) parseTimes(found map[string][]property, zones Zones) error {
+	moments := map[string][]moment{}
 	for _, name := range []string{"dtstart", "dtend", "rdate", "exdate"} {
 		for _, p := range found[name] {
 			for value := range strings.SplitSeq(p.value, ",") {

@@ -23,7 +23,7 @@ type moment struct {
 
 var momentPattern = regexp.MustCompile(`^[0-9]{8}(t[0-9]{6}z?)?$`)
 
-func parseMoment(value string, parameters map[string]string, zones zoneCache) (moment, error) {
+func parseMoment(value string, parameters map[string]string, zones Zones) (moment, error) {
 	m := moment{zone: time.UTC, allDay: len(value) == 8}
 	layout, kind := "20060102t150405", "date-time"
 	if m.allDay {
@@ -66,7 +66,8 @@ func offset(zone *time.Location, unix int64) int64 {
 	return int64(seconds)
 }
 
-type zoneCache map[string]*time.Location
+// Zones holds the time zones loaded so far, to share among fragments.
+type Zones map[string]*time.Location
 
 var (
 	zonePattern = regexp.MustCompile(`^[a-z][a-z0-9_+-]{0,19}(/[a-z][a-z0-9_+-]{0,19}){0,2}$`)
@@ -79,7 +80,7 @@ const irregular = "ACT BajaNorte BajaSur CDT CET CHAT CST ComodRivadavia DeNoron
 
 // load finds a zone by its lower-case name. The database is case-sensitive and
 // cannot be listed, so the name's capitals are restored.
-func (c zoneCache) load(name string) (*time.Location, error) {
+func (c Zones) load(name string) (*time.Location, error) {
 	if zone := c[name]; zone != nil {
 		return zone, nil
 	}

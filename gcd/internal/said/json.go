@@ -1,6 +1,8 @@
 // Package said computes self-addressing identifiers (SAIDs) over the JSON that
 // KERI signs: compact, with members in their original order and numbers as
 // they were spelt. That rules out both JCS and Go's maps.
+//
+// A JSON value is held as an [Object], a []any, a string or a [Literal].
 package said
 
 import (
@@ -15,8 +17,6 @@ import (
 
 	"github.com/lake-go/lake/internal/text"
 )
-
-// A value is an Object, a []any, a string or a Literal.
 
 // An Object is a JSON object that remembers the order of its members.
 type Object []Member
