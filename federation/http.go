@@ -1,0 +1,228 @@
+package federation
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/internal/guard"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/store"
+)
+
+// ServeHTTP serves the node's routes, from the root. To mount it under a
+// prefix, use [http.StripPrefix].
+//
+//	GET  /.well-known/agent-card.json
+//	POST /register    {card}
+//	GET  /registered  ?webId=
+//	GET  /cards       ?skill= &tag= &role=, and for pages &limit= &after=
+//	POST /events      a signed batch
+//	GET  /events      the WebSocket stream
+//	GET  /signals     signed
+//	GET  /state       counters, participants and guilds
+//	GET  /health      the process is up
+//	GET  /ready       its DB answers too
+func (n *Node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var get, post func(http.ResponseWriter, *http.Request) error
+	route := strings.TrimPrefix(r.URL.Path, "/")
+	switch route {
+	case ".well-known/agent-card.json":
+		get = n.serveCard
+	case "register":
+		post = n.serveRegister
+	case "registered":
+		get = n.serveRegistered
+	case "cards":
+		get = n.serveCards
+	case "events":
+		get, post = n.serveStream, n.serveEvents
+	case "signals":
+		get = n.serveSignals
+	case "state":
+		get = n.serveState
+	case "health", "ready":
+		get = n.serveHealth
+	default:
+		http.NotFound(w, r)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-cache")
+	var err error
+	switch {
+	case get != nil && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+		w.Header().Set("Access-Control-Allow-Origin", "*")
+		err = get(w, r)
+	case post != nil && r.Method == http.MethodPost:
+		err = post(w, r)
+	default:
+		if get != nil {
+			w.Header().Add("Allow", "GET, HEAD")
+		}
+		if post != nil {
+			w.Header().Add("Allow", "POST")
+		}
+		http.Error(w, "method not allowed", http.StatusMethodNotAllowed)
+	}
+	if err != nil {
+		n.refuse(w, route, err)
+	}
+}
+
+// refuse answers with err's code. An outage's own words stay in the log.
+func (n *Node) refuse(w http.ResponseWriter, route string, err error) {
+	if n.alarms.Allow() {
+		n.config.Logger.Warn("refused a request", "route", "/"+route, cause(err))
+	}
+	status, reply := http.StatusServiceUnavailable, wireRefusal{Code: busy, Why: "the node cannot answer now"}
+	if b, ok := errors.AsType[*envelope.Busy](err); ok {
+		reply.Why = b.Why
+	} else if r, ok := errors.AsType[*envelope.Refusal](err); ok {
+		status, reply = http.StatusBadRequest, wireRefusal{Code: r.Code, Why: r.Why}
+		switch {
+		case r.Code == tooLarge:
+			status = http.StatusRequestEntityTooLarge
+		case r.Code == envelope.Replayed: // which the reference calls a bad signature
+			status, reply.Code, reply.Replayed = http.StatusForbidden, envelope.BadSignature, true
+		case route == "events" && r.Code != envelope.Malformed:
+			status = http.StatusForbidden
+		}
+	}
+	w.Header().Del("ETag")
+	w.WriteHeader(status)
+	_ = writeJSON(w, reply)
+}
+
+func writeJSON(w http.ResponseWriter, v any) error {
+	data, err := strict.Marshal(v)
+	if err == nil {
+		_, _ = w.Write(data)
+	}
+	return err
+}
+
+// withBody calls fn with the request's body, unless too many calls are running.
+func (n *Node) withBody(r *http.Request, fn func([]byte) error) error {
+	body, err := guard.Read(r.Body, r.ContentLength, n.config.MaxBodyBytes)
+	if errors.Is(err, guard.ErrRefused) {
+		return envelope.Refuse(tooLarge, "the body is over the limit of %d bytes", n.config.MaxBodyBytes)
+	} else if err != nil {
+		return envelope.Refuse(envelope.Malformed, "the body did not arrive: %w", err)
+	}
+	select {
+	case n.requests <- struct{}{}:
+		defer release(n.requests)
+		return fn(body)
+	default:
+		return &envelope.Busy{Why: "too many requests at once"}
+	}
+}
+
+func (n *Node) serveCard(w http.ResponseWriter, r *http.Request) error {
+	n.config.Identity.ServeHTTP(w, r)
+	return nil
+}
+
+func (n *Node) serveHealth(w http.ResponseWriter, r *http.Request) error {
+	ok := !strings.HasSuffix(r.URL.Path, "ready") || store.Check(r.Context(), n.config.DB, n.config.Verifier.Sandbox()) == nil
+	if !ok {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	return writeJSON(w, map[string]bool{"ok": ok})
+}
+
+func (n *Node) serveRegister(w http.ResponseWriter, r *http.Request) error {
+	return n.withBody(r, func(body []byte) error {
+		var request struct {
+			Card strict.Raw `json:"card"`
+		}
+		if err := (strict.Limits{Bytes: n.config.MaxBodyBytes, Depth: 33}).Decode(body, &request); err != nil {
+			return envelope.Refuse(notLake, "%w", err)
+		}
+		if request.Card == nil {
+			return envelope.Refuse(notLake, "the body has no card")
+		}
+		e, err := n.examine(r.Context(), request.Card)
+		if err != nil {
+			n.noteAttack(r, err)
+			return err
+		}
+		if err := n.update(r.Context(), func(t *txn) error { return t.admit(e, func(s *standing) { s.Direct = true }) }); err != nil {
+			return err
+		}
+		return writeJSON(w, wireRegistration{e.id(), e.Proof, new(false)})
+	})
+}
+
+// noteAttack publishes the refusal of a false card. It names nobody, since
+// anyone can post a card.
+func (n *Node) noteAttack(r *http.Request, err error) {
+	refusal, ok := errors.AsType[*envelope.Refusal](err)
+	if !ok || refusal.Code == notLake || refusal.Code == unreachable || !n.alarms.Allow() {
+		return
+	}
+	_ = n.update(r.Context(), func(t *txn) error { // the card is refused whatever becomes of this
+		raise(&t.state.Counters.AttacksBlocked, 1)
+		t.emit(Event{Kind: AttackBlocked, Actor: t.actor, Attack: envelope.Attack{Code: refusal.Code}}, nil)
+		return nil
+	})
+}
+
+// serveRegistered is the reference's heartbeat. Anyone can call it, so here it
+// keeps nothing alive: a card that can be fetched does.
+func (n *Node) serveRegistered(w http.ResponseWriter, r *http.Request) error {
+	var found bool
+	if err := n.view(r.Context(), func(t *txn) {
+		for range t.scan(issuerPrefix+strict.Name(r.URL.Query().Get("webId"))+"/", "") {
+			found = true
+			break
+		}
+	}); err != nil {
+		return err
+	}
+	return writeJSON(w, map[string]bool{"registered": found})
+}
+
+func (n *Node) serveEvents(w http.ResponseWriter, r *http.Request) error {
+	return n.withBody(r, func(body []byte) error {
+		accepted, err := n.receive(r.Context(), body)
+		if err != nil {
+			return err
+		}
+		return writeJSON(w, map[string]int{"accepted": accepted})
+	})
+}
+
+func (n *Node) serveSignals(w http.ResponseWriter, r *http.Request) error {
+	p, err := n.publish(r.Context())
+	if err == nil && !unchanged(w, r, p.etag) {
+		_, _ = w.Write(p.signed)
+	}
+	return err
+}
+
+func (n *Node) serveState(w http.ResponseWriter, r *http.Request) error {
+	s, err := n.snapshot(r)
+	if err == nil {
+		_ = s.writeTo(w)
+	}
+	return err
+}
+
+// unchanged sets the ETag, and answers 304 if the caller has it.
+func unchanged(w http.ResponseWriter, r *http.Request, etag string) bool {
+	w.Header().Set("ETag", etag)
+	if !holds(r, etag) {
+		return false
+	}
+	w.WriteHeader(http.StatusNotModified)
+	return true
+}
+
+// holds reports whether the caller has this version. A proxy may have made the tag weak.
+func holds(r *http.Request, etag string) bool {
+	return strings.TrimPrefix(r.Header.Get("If-None-Match"), "W/") == etag
+}

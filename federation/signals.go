@@ -1,0 +1,220 @@
+package federation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/federation/internal/jsonlist"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/internal/text"
+)
+
+// Signals are a node's advice (§9), or that of several.
+type Signals struct {
+	// Blocklist holds key thumbprints or, from the reference implementation,
+	// the first 12 letters and digits of a kid. It is sorted.
+	Blocklist []string
+
+	// Reputation runs from 0 to 1. A domain that is absent has 0.5.
+	Reputation map[card.Domain]float64
+
+	// Trust holds what each node suggests, by the key that signed it.
+	Trust map[card.Thumbprint]TrustLists
+
+	origins map[string]origin // by blocked key, if the node gives them
+	edition edition
+	etag    string
+}
+
+// TrustLists are domains that a node's operator suggests for each role (§5.1).
+// They count only for an owner who has chosen that node's key.
+type TrustLists struct {
+	Issuers  []card.Domain `json:"issuers"`
+	Auditors []card.Domain `json:"auditors"`
+	Ethics   []card.Domain `json:"ethics"`
+	Payments []card.Domain `json:"payments"`
+}
+
+// normalise returns a copy whose domains are parsed.
+func (t TrustLists) normalise() (_ TrustLists, err error) {
+	for _, list := range []*[]card.Domain{&t.Issuers, &t.Auditors, &t.Ethics, &t.Payments} {
+		if len(*list) > 1000 {
+			return t, errors.New("a suggested trust list is over the limit of 1000 domains")
+		}
+		parsed := slices.Clone(*list)
+		for i, domain := range parsed {
+			if parsed[i], err = card.ParseDomain(string(domain)); err != nil {
+				return t, fmt.Errorf("suggested trust: %w", err)
+			}
+		}
+		*list = parsed
+	}
+	return t, nil
+}
+
+// An origin says how a block reached a node, and when it ends (zero if unknown).
+type origin struct {
+	Path  path  `json:"path"`
+	Until int64 `json:"until"`
+}
+
+// An edition places a list in its node's history.
+type edition struct {
+	Key    card.Thumbprint `json:"key"`
+	Serial int64           `json:"serial"`
+	At     int64           `json:"at"`
+}
+
+// before reports whether e is older than last. Times are whole seconds, and
+// replicas' clocks differ, so the serial decides. A much later time overrides
+// it, so that a node restored from a backup is heard again.
+func (e edition) before(last edition) bool {
+	return e.Serial == last.Serial && e.At < last.At || e.Serial < last.Serial && e.At <= last.At+60
+}
+
+var errStale = errors.New("its signals are older than the last that it sent")
+
+type wireSignals struct {
+	Blocklist  strict.Raw         `json:"blocklist"`
+	Reputation map[string]float64 `json:"reputation"`
+	Trust      TrustLists         `json:"trust"`
+	Serial     int64              `json:"serial"`
+
+	// Origins has, for each block, an index into Paths and when the block ends.
+	Origins [][2]int64 `json:"origins"`
+	Paths   []path     `json:"paths"`
+}
+
+// Signals implements [NodeClient]. While they are unchanged it transfers and
+// checks nothing, and returns the same value.
+func (c *Client) Signals(ctx context.Context) (*Signals, error) {
+	s, err := c.fetchSignals(ctx)
+	return s, c.wrap(err)
+}
+
+func (c *Client) fetchSignals(ctx context.Context) (*Signals, error) {
+	node, err := c.identify(ctx)
+	if err == nil {
+		_, err = c.config.Verifier.Prove(ctx, node.Card()) // the domain may have withdrawn the key
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	last := c.signals
+	c.mu.Unlock()
+	r := request{route: "/signals", limit: c.config.MaxSignalsBytes}
+	if last != nil {
+		r.etag = last.etag
+	}
+	reply, err := c.do(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if reply.status == http.StatusNotModified {
+		return last, nil
+	}
+	s, err := c.openSignals(reply.body, node.Key(), c.config.Verifier.Now())
+	if err != nil {
+		return nil, fmt.Errorf("its signals: %w", err)
+	}
+	s.etag = reply.header.Get("ETag")
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case last != nil && s.edition.before(last.edition):
+		return nil, errStale
+	case c.signals == nil || !s.edition.before(c.signals.edition): // else a concurrent call has newer
+		c.signals = s
+	}
+	return c.signals, nil
+}
+
+func (c *Client) openSignals(data []byte, key card.PublicKey, now time.Time) (*Signals, error) {
+	limits := envelope.Limits{MaxBytes: c.config.MaxSignalsBytes, MaxMembers: max(c.config.MaxEntries, 16)}
+	e, err := limits.Open(data, key, "", now)
+	if err != nil {
+		return nil, err
+	}
+	if e.Kind() != "signals" {
+		return nil, fmt.Errorf("the envelope is of kind %s", text.Quote(e.Kind()))
+	}
+	var w wireSignals
+	if err := e.Decode(&w); err != nil {
+		return nil, err
+	}
+	return w.read(edition{key.Thumbprint(), w.Serial, e.Header().At.Unix()}, c.config.MaxEntries)
+}
+
+// read skips blocks that name no key, and reputations that are out of range.
+func (w wireSignals) read(e edition, limit int) (*Signals, error) {
+	blocks, err := jsonlist.Split(w.Blocklist, limit)
+	if err != nil {
+		return nil, fmt.Errorf("blocklist: %w", err)
+	}
+	if len(w.Origins) != 0 && len(w.Origins) != len(blocks) {
+		return nil, errors.New("its origins do not match its blocklist")
+	}
+	trust, err := w.Trust.normalise()
+	if err != nil {
+		return nil, err
+	}
+	s := &Signals{
+		Reputation: map[card.Domain]float64{}, Trust: map[card.Thumbprint]TrustLists{e.Key: trust},
+		origins: map[string]origin{}, edition: e,
+	}
+	for i, block := range blocks {
+		var key string
+		if strict.Unmarshal(block, &key) != nil || !isKeyName(key) {
+			continue
+		}
+		o := origin{Path: path{e.Key}}
+		if len(w.Origins) != 0 {
+			index := w.Origins[i][0]
+			if index < 0 || index >= int64(len(w.Paths)) {
+				return nil, errors.New("a block's origin is not among its paths")
+			}
+			o = origin{w.Paths[index], w.Origins[i][1]}
+		}
+		s.origins[key] = o
+	}
+	s.Blocklist = slices.Sorted(maps.Keys(s.origins))
+	for name, score := range w.Reputation {
+		if domain := cleanDomain(name); domain != "" && score >= 0 && score <= 1 {
+			s.Reputation[card.Domain(domain)] = score
+		}
+	}
+	return s, nil
+}
+
+// merge returns the union of the blocklists, and for each domain the mean of
+// the nodes that rate it. It skips nil lists.
+func merge(lists []*Signals) *Signals {
+	all := &Signals{Reputation: map[card.Domain]float64{}, Trust: map[card.Thumbprint]TrustLists{}}
+	raters := map[card.Domain]float64{}
+	for _, s := range lists {
+		if s == nil {
+			continue
+		}
+		all.Blocklist = append(all.Blocklist, s.Blocklist...)
+		maps.Copy(all.Trust, s.Trust)
+		for domain, score := range s.Reputation {
+			all.Reputation[domain] += score
+			raters[domain]++
+		}
+	}
+	for domain, n := range raters {
+		all.Reputation[domain] /= n
+	}
+	slices.Sort(all.Blocklist)
+	all.Blocklist = slices.Compact(all.Blocklist)
+	return all
+}
