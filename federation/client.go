@@ -78,8 +78,6 @@ func NewClient(c ClientConfig) (*Client, error) {
 	return &Client{config: c, slots: make(chan struct{}, c.MaxRequests), pinning: make(chan struct{}, 1)}, nil
 }
 
-func orDefault[N int | time.Duration](n, fallback N) N { return cmp.Or(max(n, 0), fallback) }
-
 // String returns the node's URL.
 func (c *Client) String() string { return c.config.URL }
 
@@ -269,14 +267,3 @@ func (c *Client) wrap(err error) error {
 	}
 	return fmt.Errorf("node %s: %w", c, err)
 }
-
-func acquire(ctx context.Context, slots chan<- struct{}) error {
-	select {
-	case slots <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func release(slots <-chan struct{}) { <-slots }

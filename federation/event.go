@@ -67,7 +67,8 @@ type Event struct {
 }
 
 // Private returns e without its visitor, purpose and outcome, for an owner who
-// has not chosen to publish them. An attack report stays whole.
+// has not chosen to publish them. An attack report stays whole. The kind stays
+// too, and some kinds, such as [GrantIssued], show that the house took part.
 func (e Event) Private() Event {
 	return Event{Kind: e.Kind, Attack: e.Attack, Count: e.Count, RecordsOut: e.RecordsOut}
 }
@@ -135,8 +136,9 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 	}
 	_ = label(&read.ID).read(w.ID)
 	_ = label(&read.Actor).read(w.Actor)
-	if at, ok := w.At.(string); ok {
-		read.At, _ = time.Parse(time.RFC3339, at)
+	stamp, _ := w.At.(string)
+	if at, err := time.Parse(time.RFC3339, stamp); err == nil && at.Unix() >= 0 && at.UTC().Year() <= 9999 {
+		read.At = at.UTC().Truncate(time.Millisecond)
 	}
 	subject, _ := w.Subject.(string)
 	if visitor, ok := strings.CutPrefix(subject, "agent:"); ok && w.Kind.hasVisitor() {

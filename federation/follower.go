@@ -2,7 +2,6 @@ package federation
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/lake-go/lake/card"
-	"github.com/lake-go/lake/internal/text"
 )
 
 // FollowerConfig configures a [Follower].
@@ -117,31 +115,3 @@ func (f *Follower) Reputation(domain card.Domain) float64 {
 // Suggested returns the trust lists that the node with this key has signed.
 // They are empty if no such node is followed, and must not be changed.
 func (f *Follower) Suggested(node card.Thumbprint) TrustLists { return f.signals().Trust[node] }
-
-func orDiscard(l *slog.Logger) *slog.Logger {
-	if l == nil {
-		return slog.New(slog.DiscardHandler)
-	}
-	return l
-}
-
-// repeat calls fn now and at every interval until ctx ends. It logs a failure
-// unless that repeats the last.
-func repeat(ctx context.Context, interval time.Duration, log *slog.Logger, message string, fn func() error) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for last := ""; ctx.Err() == nil; {
-		err := fn()
-		if err != nil && ctx.Err() == nil && err.Error() != last {
-			log.Warn(message, cause(err))
-		}
-		last = fmt.Sprint(err)
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// cause is err for a log. It may quote a stranger.
-func cause(err error) slog.Attr { return slog.String("cause", text.Plain(text.Cut(err.Error(), 500))) }

@@ -2,6 +2,7 @@ package federation
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -105,7 +106,7 @@ func writeJSON(w http.ResponseWriter, v any) error {
 }
 
 // withBody calls fn with the request's body, unless too many calls are running.
-func (n *Node) withBody(r *http.Request, fn func([]byte) error) error {
+func (n *Node) withBody(r *http.Request, slots chan struct{}, fn func([]byte) error) error {
 	body, err := guard.Read(r.Body, r.ContentLength, n.config.MaxBodyBytes)
 	if errors.Is(err, guard.ErrRefused) {
 		return envelope.Refuse(tooLarge, "the body is over the limit of %d bytes", n.config.MaxBodyBytes)
@@ -113,11 +114,11 @@ func (n *Node) withBody(r *http.Request, fn func([]byte) error) error {
 		return envelope.Refuse(envelope.Malformed, "the body did not arrive: %w", err)
 	}
 	select {
-	case n.requests <- struct{}{}:
-		defer release(n.requests)
+	case slots <- struct{}{}:
+		defer release(slots)
 		return fn(body)
 	default:
-		return &envelope.Busy{Why: "too many requests at once"}
+		return &envelope.Busy{Why: fmt.Sprintf("over the limit of %d requests at once", cap(slots))}
 	}
 }
 
@@ -135,7 +136,7 @@ func (n *Node) serveHealth(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (n *Node) serveRegister(w http.ResponseWriter, r *http.Request) error {
-	return n.withBody(r, func(body []byte) error {
+	return n.withBody(r, n.registering, func(body []byte) error {
 		var request struct {
 			Card strict.Raw `json:"card"`
 		}
@@ -187,7 +188,7 @@ func (n *Node) serveRegistered(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (n *Node) serveEvents(w http.ResponseWriter, r *http.Request) error {
-	return n.withBody(r, func(body []byte) error {
+	return n.withBody(r, n.reporting, func(body []byte) error {
 		accepted, err := n.receive(r.Context(), body)
 		if err != nil {
 			return err

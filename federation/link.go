@@ -179,21 +179,3 @@ func (l *link) leave(ctx context.Context) error {
 	}
 	return err
 }
-
-// sleep reports whether all of d has passed.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return false
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,6 +34,7 @@ type NodeConfig struct {
 	QuarantineLife time.Duration // of a quarantine, and of a report towards one; default 7 days
 
 	MaxBodyBytes   int // of a request; default 256 KiB
+	MaxRequests    int // registrations at once, and as many reports; default 512
 	MaxEvents      int // in a batch; default 1,000
 	MaxTerms       int // skills and tags on a card; default 32
 	MaxCards       int // in the registry; default 1,000,000
@@ -54,10 +56,12 @@ type Node struct {
 	actor     string
 	partition string
 
-	commits  *group.Queue[*job]
-	stream   *stream
-	requests chan struct{} // writes being handled
-	alarms   *rate.Limiter // strangers can cause these, and each costs a write or a log line
+	commits *group.Queue[*job]
+	stream  *stream
+	alarms  *rate.Limiter // strangers can cause these, and each costs a write or a log line
+
+	// A registration waits for a stranger's endpoint, so reports have slots of their own.
+	registering, reporting chan struct{}
 
 	roster    cached[roster]
 	published cached[published]
@@ -72,6 +76,9 @@ func NewNode(ctx context.Context, c NodeConfig) (_ *Node, err error) {
 	profile := c.Identity.Card().Profile()
 	if profile.Role != card.Node {
 		return nil, fmt.Errorf("a node's card must have the role node, not %s", profile.Role)
+	}
+	if slices.Contains(c.Peers, nil) {
+		return nil, errors.New("one of a node's Peers is nil")
 	}
 	if c.Verifier == nil {
 		c.Verifier = card.NewVerifier(card.Config{})
@@ -88,16 +95,20 @@ func NewNode(ctx context.Context, c NodeConfig) (_ *Node, err error) {
 	c.MaxBodyBytes, c.MaxEvents, c.MaxTerms = orDefault(c.MaxBodyBytes, 256<<10), orDefault(c.MaxEvents, 1000), orDefault(c.MaxTerms, 32)
 	c.MaxCards, c.MaxSourceCards = orDefault(c.MaxCards, 1_000_000), orDefault(c.MaxSourceCards, 100_000)
 	c.MaxSubscribers, c.MaxBacklog = orDefault(c.MaxSubscribers, 2000), orDefault(c.MaxBacklog, 20_000)
-	c.MaxEntries = orDefault(c.MaxEntries, defaultEntries)
+	c.MaxRequests, c.MaxEntries = orDefault(c.MaxRequests, 512), orDefault(c.MaxEntries, defaultEntries)
 	c.MaxListingBytes, c.MaxSignalsBytes = orDefault(c.MaxListingBytes, defaultListingBytes), orDefault(c.MaxSignalsBytes, defaultSignalsBytes)
 
 	key := c.Identity.Card().Key().Thumbprint()
 	n := &Node{
 		config: c, key: key, actor: "node:" + string(profile.Domain), partition: "node/" + string(key),
-		requests: make(chan struct{}, 512), alarms: rate.NewLimiter(20, 200),
+		registering: make(chan struct{}, c.MaxRequests), reporting: make(chan struct{}, c.MaxRequests),
+		alarms: rate.NewLimiter(20, 200),
 	}
 	n.commits = group.New(256, 30*time.Second, n.commit)
-	return n, n.view(ctx, func(t *txn) { n.stream = newStream(t.state.Commits) })
+	if err := n.view(ctx, func(t *txn) { n.stream = newStream(t.state.Commits) }); err != nil {
+		return nil, err
+	}
+	return n, nil
 }
 
 const day = 24 * time.Hour

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +20,9 @@ type peer struct {
 	client *Client
 	source string // its name in the store
 
+	// version is the ETag of the last listing that was taken whole. Each replica
+	// has its own, so one that applied an older listing late reads it again.
+	version string
 	refused map[string]retry // by digest: cards that it lists and that we did not take
 	applied *Signals
 	renewed time.Time
@@ -28,7 +30,6 @@ type peer struct {
 
 // peerState is what is remembered of a peer.
 type peerState struct {
-	Listing string  `json:"listing"` // the ETag of the last that was taken whole
 	Edition edition `json:"edition"` // of its last signals, which pins its key
 }
 
@@ -57,12 +58,8 @@ func (p *peer) remember(t *txn, change func(*peerState)) {
 // longer lists, if it has listed all. A card that we hold costs only a digest.
 func (p *peer) syncCards(ctx context.Context) error {
 	n := p.node
-	var remembered peerState
-	if err := n.view(ctx, func(t *txn) { t.get(peerPrefix+p.source, &remembered) }); err != nil {
-		return err
-	}
 	pass := &pass{peer: p, now: n.config.Verifier.Now(), refusals: map[string]retry{}, listed: map[string]bool{}, kept: map[string]bool{}}
-	etag := remembered.Listing
+	etag := p.version
 	for _, r := range p.refused {
 		if r.due(pass.now) {
 			etag = ""
@@ -77,27 +74,25 @@ func (p *peer) syncCards(ctx context.Context) error {
 	if errors.Is(err, errUnchanged) {
 		return nil
 	}
-	if err = errors.Join(err, stopped, pass.work.Wait(), ctx.Err()); err != nil {
-		if len(p.refused) < n.config.MaxSourceCards {
-			maps.Copy(pass.refusals, p.refused)
-		}
-		p.refused = pass.refusals
-		return p.client.wrap(err)
-	}
-	p.refused = pass.refusals
-	if pass.refusal != nil {
+	err = errors.Join(err, stopped, pass.work.Wait(), ctx.Err())
+	if pass.refusal != nil && ctx.Err() == nil {
 		n.config.Logger.Warn("skipped cards of a peer", "peer", p.client.String(), "count", pass.skipped, cause(pass.refusal))
 	}
-	if err := n.withdraw(ctx, p.source, pass.kept); err != nil {
-		return err
+	earlier := p.refused
+	p.refused, p.version = pass.refusals, ""
+	if err != nil {
+		// The cards that this pass did not reach are still refused.
+		for digest, r := range earlier {
+			if !pass.listed[digest] && len(p.refused) < n.config.MaxSourceCards {
+				p.refused[digest] = r
+			}
+		}
+		return p.client.wrap(err)
 	}
-	if pass.deferred || version == remembered.Listing {
-		return nil
+	if err = n.withdraw(ctx, p.source, pass.kept); err == nil && !pass.deferred {
+		p.version = version
 	}
-	return n.update(ctx, func(t *txn) error {
-		p.remember(t, func(s *peerState) { s.Listing = version })
-		return nil
-	})
+	return err
 }
 
 // A pass is one reading of a peer's listing.
