@@ -58,7 +58,7 @@ type Filing struct {
 	Chain   Chain
 	Claims  []byte // Turtle
 	Tier    model.Tier
-	Issuer  card.Domain // empty if self-reported
+	Issuer  *card.Verified // nil if self-reported
 	Issued  time.Time
 	Stale   time.Time    // when to convert again; zero for never
 	Skipped []model.Skip // what the converter left out
@@ -80,7 +80,7 @@ func (k Keeper) Convert(ctx context.Context, r Record, c Converter) (*Filing, er
 	f.Tier, subject.Tier = tier, tier
 	provenance := model.Provenance{Owner: owner, Tier: tier, OriginalHash: subject.OriginalHash, Converter: c.Package(), ConverterCert: converterID(c.Package()), SignedBy: owner}
 	if record != nil {
-		f.Issuer, provenance.Issuer = record.signer.Domain(), record.Issuer()
+		f.Issuer, provenance.Issuer = record.signer, record.Issuer()
 		f.Issued, _ = record.Validity()
 	}
 

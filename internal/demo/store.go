@@ -13,6 +13,7 @@ import (
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/store"
 	"github.com/lake-go/lake/store/bolt"
+	"github.com/lake-go/lake/store/postgres"
 )
 
 // A DB is a store that must be closed.
@@ -35,7 +36,7 @@ func StorageFlags(fs *flag.FlagSet) *Storage {
 // Open opens the store, and refuses a sandbox's outside one, or the reverse.
 func (s *Storage) Open(ctx context.Context, sandbox bool) (db DB, err error) {
 	if s.URL != "" {
-		db, err = openPostgres(ctx, s.URL)
+		db, err = postgres.Open(ctx, s.URL)
 	} else {
 		db, err = bolt.Open(filepath.Join(s.Data, "lake.db"))
 	}

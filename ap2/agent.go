@@ -1,0 +1,146 @@
+package ap2
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/odrl"
+	"github.com/lake-go/lake/store"
+	"github.com/lake-go/lake/study"
+	"github.com/lake-go/lake/trust"
+)
+
+// Config configures a payments [Agent]. Identity, DB and Rail are required.
+type Config struct {
+	Identity *card.Identity
+	DB       store.DB // holds the ledger; replicas that share it pay once between them
+	Rail     Rail
+	Verifier *card.Verifier // by default a new one, for production
+	Logger   *slog.Logger
+	Options  envelope.Options
+
+	// Signers, if not nil, are the only domains and keys whose Intent Mandates
+	// are honoured. With a real rail, list your customers' budget holders.
+	Signers trust.List
+
+	// OnSettled, if set, is told of payments as the rail confirms them. It must
+	// not block.
+	OnSettled func(total odrl.Money, count int)
+
+	MaxBatch    int           // payments in one request; default 500
+	RailTimeout time.Duration // for one request's transfers; default 20 s
+}
+
+// An Agent is a payments agent (§6.2): a durable ledger that answers "settle".
+type Agent struct {
+	config   Config
+	agent    *envelope.Agent
+	verifier *card.Verifier
+}
+
+// New returns a payments agent.
+func New(ctx context.Context, c Config) (*Agent, error) {
+	if c.Rail == nil {
+		return nil, errors.New("a payments agent needs a Rail, if only ap2.Simulated{}")
+	}
+	c.MaxBatch, c.RailTimeout = cmp.Or(c.MaxBatch, 500), cmp.Or(c.RailTimeout, 20*time.Second)
+	agent, err := envelope.New(ctx, envelope.Config{Identity: c.Identity, DB: c.DB, Verifier: c.Verifier, Logger: c.Logger, Options: c.Options})
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{c, agent, agent.Config().Verifier}
+	return a, agent.Handle("settle", a.handleSettle)
+}
+
+// ServeHTTP is [envelope.Agent.ServeHTTP].
+func (a *Agent) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.agent.ServeHTTP(w, r) }
+
+// Run calls [Agent.Resume] now and each minute, until ctx ends.
+func (a *Agent) Run(ctx context.Context) error {
+	for {
+		if err := a.Resume(ctx); err != nil && ctx.Err() == nil {
+			a.agent.Config().Logger.WarnContext(ctx, "payments are still unsettled", "cause", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Minute):
+		}
+	}
+}
+
+func (a *Agent) settled(total odrl.Money, count int) {
+	if a.config.OnSettled != nil {
+		a.config.OnSettled(total, count)
+	}
+}
+
+const (
+	codeMandate    envelope.Code = "mandate"
+	codeOverBudget envelope.Code = "over-budget"
+)
+
+type settleBody struct {
+	Intent   trust.Attachment `json:"intent"`
+	Payments []string         `json:"payments"`
+	Study    study.ID         `json:"study,omitzero"` // ours
+}
+
+type settledBody struct {
+	Receipts  []settledReceipt `json:"receipts"`
+	Total     odrl.Money       `json:"total"`
+	Remaining odrl.Money       `json:"remaining"`
+}
+
+type settledReceipt struct {
+	Payee      string `json:"payee"`
+	Credential string `json:"credential"`
+}
+
+type overBudgetBody struct {
+	Code      envelope.Code `json:"code"`
+	Problems  []string      `json:"problems"`
+	Remaining odrl.Money    `json:"remaining"`
+}
+
+func (a *Agent) handleSettle(ctx context.Context, m *envelope.Message) (envelope.Payload, error) {
+	var body settleBody
+	if err := m.Decode(&body); err != nil {
+		return envelope.Payload{}, err
+	}
+	reply, err := a.settleBody(ctx, m.From(), body)
+	if over, ok := errors.AsType[*OverBudget](err); ok {
+		return envelope.Payload{Kind: "refused", Body: overBudgetBody{codeOverBudget, []string{over.Error()}, over.Remaining}}, nil
+	}
+	if errors.Is(err, trust.ErrInvalid) {
+		err = envelope.Refuse(codeMandate, "%w", err)
+	}
+	return envelope.Payload{Kind: "settled", Body: reply}, err
+}
+
+func (a *Agent) settleBody(ctx context.Context, from *card.Verified, body settleBody) (*settledBody, error) {
+	mandate, err := OpenMandate(ctx, a.verifier, body.Intent, from)
+	if err != nil {
+		return nil, err
+	}
+	if body.Study != "" && body.Study != mandate.intent.Study {
+		return nil, invalid("the Intent Mandate is for another study")
+	}
+	s, err := a.Settle(ctx, mandate, body.Payments)
+	if err != nil {
+		return nil, err
+	}
+	reply := &settledBody{Total: s.Total, Remaining: s.Remaining}
+	for _, r := range s.Receipts {
+		if !r.IsZero() {
+			reply.Receipts = append(reply.Receipts, settledReceipt{payeeOf(r.Credential), r.Credential})
+		}
+	}
+	return reply, nil
+}

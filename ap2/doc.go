@@ -1,0 +1,21 @@
+// Package ap2 is money on the Lake (§6.2): the mandate chain, a durable ledger
+// and the payments agent.
+//
+// Three credentials lead from a person to each payment:
+//
+//	Intent Mandate   a human: this agent may spend this much on this study
+//	Payment Mandate  the agent: pay this house this much, for this agreement
+//	receipt          the payments agent: it is paid
+//
+// The names follow version 0.1 of the Agent Payments Protocol, to which the
+// Lake adds a budget. AP2 0.2 replaced that chain, and is not spoken here.
+//
+// A human signs an [Intent], with a key that is not the agent's but is proved
+// on the same domain. [OpenMandate] checks it, and the [Mandate] then signs and
+// sends payments. An [Agent] checks every link, and debits in one transaction
+// before it calls its [Rail], so an agreement is paid once however often it is
+// sent, and a budget is never passed.
+//
+// The only rail that ships is [Simulated]. It moves no money, and its receipts
+// say so; the mandates and receipts themselves are real.
+package ap2

@@ -1,0 +1,172 @@
+package ap2
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/internal/text"
+	"github.com/lake-go/lake/odrl"
+	"github.com/lake-go/lake/study"
+	"github.com/lake-go/lake/trust"
+)
+
+const (
+	typeIntent  = "IntentMandate"
+	typePayment = "PaymentMandate"
+	typeReceipt = "LakeReceipt"
+	currency    = "USD"
+)
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", trust.ErrInvalid, fmt.Errorf(format, args...))
+}
+
+// An Intent is a human's leave for one agent to spend on one study.
+type Intent struct {
+	Agent       string // the visitor's WebID
+	Study       study.ID
+	Description string
+	Budget      odrl.Money
+	Expires     time.Time
+}
+
+type intentSubject struct {
+	Agent       string   `json:"id"`
+	Description string   `json:"natural_language_description"`
+	Study       study.ID `json:"study"`
+	Budget      struct {
+		Currency string     `json:"currency"`
+		Amount   odrl.Money `json:"amount"`
+	} `json:"budget"`
+	Expires strict.Time `json:"intent_expiry"`
+	Confirm bool        `json:"user_cart_confirmation_required"`
+}
+
+// Sign returns the Intent Mandate. The human's card must be on the agent's
+// domain, with a key of its own.
+func (i Intent) Sign(ctx context.Context, human *card.Identity, now time.Time) (trust.Attachment, error) {
+	if i.Agent == "" || i.Study == "" || i.Budget <= 0 || !i.Expires.After(now) {
+		return trust.Attachment{}, errors.New("an intent needs an agent, a study, a budget and an expiry in the future")
+	}
+	subject := intentSubject{Agent: i.Agent, Description: i.Description, Study: i.Study, Expires: strict.Time{Time: i.Expires}}
+	subject.Budget.Currency, subject.Budget.Amount = currency, i.Budget
+	return trust.Draft{Type: typeIntent, Subject: subject, At: now}.Attach(ctx, human)
+}
+
+// A Mandate is an Intent Mandate that holds for one agent. Only [OpenMandate]
+// makes one.
+type Mandate struct {
+	intent        Intent
+	attachment    trust.Attachment
+	digest        string
+	agent, signer *card.Verified
+}
+
+// OpenMandate checks that a human on agent's domain, with another key, signed
+// this Intent Mandate for agent. It may have expired: see [Mandate.Allows].
+// Refusals are [trust.ErrInvalid].
+func OpenMandate(ctx context.Context, v *card.Verifier, a trust.Attachment, agent *card.Verified) (*Mandate, error) {
+	c, err := a.Open(ctx, v, typeIntent)
+	if err != nil {
+		return nil, fmt.Errorf("the Intent Mandate: %w", err)
+	}
+	var s intentSubject
+	if err := c.Decode(&s); err != nil {
+		return nil, fmt.Errorf("the Intent Mandate: %w", err)
+	}
+	switch human := c.Signer(); {
+	case !agent.SpeaksForDomain() || human.Domain() != agent.Domain():
+		return nil, invalid("the Intent Mandate is from %s, which is not the agent's proved domain", human.Domain())
+	case human.Key() == agent.Key():
+		return nil, invalid("the agent signed its own Intent Mandate, which needs a human's separate key")
+	case s.Agent != agent.WebID():
+		return nil, invalid("the Intent Mandate is for the agent %s", text.Quote(s.Agent))
+	case s.Budget.Currency != currency:
+		return nil, invalid("the budget's currency is %s, not USD", text.Quote(s.Budget.Currency))
+	case s.Study == "" || s.Expires.IsZero():
+		return nil, invalid("the Intent Mandate needs a study and an intent_expiry")
+	case s.Confirm:
+		return nil, invalid("the Intent Mandate asks for each payment to be confirmed, which the Lake cannot do")
+	}
+	intent := Intent{s.Agent, s.Study, s.Description, s.Budget.Amount, s.Expires.Time}
+	return &Mandate{intent, a, strict.Digest([]byte(a.Credential)), agent, c.Signer()}, nil
+}
+
+// Intent returns what the human signed.
+func (m *Mandate) Intent() Intent { return m.intent }
+
+// Digest returns the name by which payments and receipts cite the mandate.
+func (m *Mandate) Digest() string { return m.digest }
+
+// Allows checks that the mandate is for this study and has not expired.
+func (m *Mandate) Allows(id study.ID, now time.Time) error {
+	if !now.Before(m.intent.Expires) {
+		return invalid("the Intent Mandate expired at %s", strict.Time{Time: m.intent.Expires})
+	}
+	if id != m.intent.Study {
+		return invalid("the Intent Mandate is for another study")
+	}
+	return nil
+}
+
+// A Payment is what one agreement costs.
+type Payment struct {
+	Payee     string // the house's WebID
+	Amount    odrl.Money
+	Agreement string // its uid
+}
+
+type amount struct {
+	Currency string     `json:"currency"`
+	Value    odrl.Money `json:"value"`
+}
+
+type paymentSubject struct {
+	Payee     string `json:"id"`
+	Amount    amount `json:"amount"`
+	Intent    string `json:"intentMandate"`
+	Agreement string `json:"agreement"`
+}
+
+func (s paymentSubject) payment() (Payment, error) {
+	switch {
+	case s.Amount.Currency != currency:
+		return Payment{}, invalid("the currency is %s, not USD", text.Quote(s.Amount.Currency))
+	case s.Amount.Value <= 0:
+		return Payment{}, invalid("the amount is not above zero")
+	case s.Agreement == "" || s.Intent == "":
+		return Payment{}, invalid("it names no agreement or no Intent Mandate")
+	}
+	return Payment{s.Payee, s.Amount.Value, s.Agreement}, nil
+}
+
+// SignPayment returns the agent's Payment Mandate for p.
+func (m *Mandate) SignPayment(ctx context.Context, agent card.Signer, p Payment, now time.Time) (string, error) {
+	subject := paymentSubject{p.Payee, amount{currency, p.Amount}, m.digest, p.Agreement}
+	return trust.Draft{Type: typePayment, Issuer: m.intent.Agent, Subject: subject, At: now}.Sign(ctx, agent)
+}
+
+// OpenPayment checks that the mandate's agent signed a Payment Mandate under it.
+func (m *Mandate) OpenPayment(v *card.Verifier, token string) (Payment, error) {
+	c, err := trust.Open(v, m.agent.Key(), token, typePayment)
+	if err != nil {
+		return Payment{}, err
+	}
+	var s paymentSubject
+	if err := c.Decode(&s); err != nil {
+		return Payment{}, err
+	}
+	switch {
+	case c.Issuer() != m.intent.Agent:
+		return Payment{}, invalid("its issuer is not the agent")
+	case s.Intent != m.digest:
+		return Payment{}, invalid("it cites another Intent Mandate")
+	case s.Payee == m.intent.Agent || s.Payee == m.signer.WebID():
+		return Payment{}, invalid("the payer is paying itself")
+	}
+	return s.payment()
+}

@@ -1,0 +1,29 @@
+package ap2
+
+import (
+	"context"
+
+	"github.com/lake-go/lake/card"
+)
+
+// A Rail moves money. It must be safe for concurrent use.
+type Rail interface {
+	// Settle makes the transfer and returns its reference, which goes in the
+	// receipt. It may be called again with the same Key, at any time and from
+	// any replica, and must then move nothing more. After an error the outcome
+	// is taken as unknown: the sum stays debited, and the call is repeated.
+	Settle(ctx context.Context, t Transfer) (reference string, err error)
+}
+
+// A Transfer is one payment for a [Rail] to make.
+type Transfer struct {
+	Key   string      // the idempotency key: one for each payer, payee and agreement
+	Payer card.Domain // proved
+	Payment
+}
+
+// Simulated is a [Rail] that moves no money, and says so in every receipt.
+type Simulated struct{}
+
+// Settle returns "simulated".
+func (Simulated) Settle(context.Context, Transfer) (string, error) { return "simulated", nil }

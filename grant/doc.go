@@ -1,0 +1,24 @@
+// Package grant is consent on the Lake (§6, §7): the owner's key, signed rules,
+// grants, and the Gate that stands between them and the pod.
+//
+// The owner's key signs two things: the rules ([SignRules]) and each live grant
+// ([Request.Sign]). The housekeeper's key signs standing grants, which count
+// only as far as signed rules bear them out, at filing and again at each use.
+//
+// A [Gate] is the only holder of the pod. Agent code passes it verified
+// messages, and gets back decisions and randomised fragments, never a claim:
+//
+//	offer    ReadKnock, then Gate.Consider   a Decision
+//	status   Gate.Status                     a Decision
+//	compute  Gate.Answer                     one fragment, or ErrExcluded
+//	receipt  Gate.FileReceipt
+//
+// Each pod has one numbered, append-only journal, and creating entry n+1 is the
+// transaction. A release (its charge to the privacy budget, its fragment and its
+// audit) is one entry, and so is a revocation. Whichever is first wins, on any
+// store and across any number of replicas.
+//
+// Inside one process the Gate stops bugs and a steered model. It does not stop
+// code that holds the store itself. On a Solid pod, the server's access control
+// stands behind it.
+package grant

@@ -1,0 +1,157 @@
+package grant
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/decide"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/internal/text"
+	"github.com/lake-go/lake/model"
+	"github.com/lake-go/lake/odrl"
+	"github.com/lake-go/lake/study"
+)
+
+// A Request is an offer that is waiting for the owner.
+type Request struct {
+	ID      string  `json:"id"` // the uid that its agreement would have
+	OfferID string  `json:"offerId"`
+	Visitor Visitor `json:"visitor"`
+	odrl.Terms
+	Study *study.Study `json:"declaration,omitzero"`
+	Note  string       `json:"note,omitzero"` // the visitor's words: only ever quote them
+
+	Findings decide.Findings `json:"findings"`       // with the budget spent as of now
+	Budget   float64         `json:"budget"`         // the owner's, for 365 days
+	Reason   string          `json:"recommendation"` // why the rules did not settle it
+
+	At      time.Time `json:"requestedAt"`
+	Expires time.Time `json:"expiresAt"`
+}
+
+func (r Request) overBudget() bool {
+	return r.Study != nil && !r.Findings.Repeat && !decide.Privacy{Budget: r.Budget}.Covers(r.Findings.Spent, r.Study.Epsilon())
+}
+
+// An Allowance narrows what a request asks for. The zero value allows it all.
+type Allowance struct {
+	Fields []model.Field // some of those requested; nil for all
+	Life   time.Duration // by default 48 hours, or the retention if that is shorter
+}
+
+// Sign is run on the owner's device. It makes the live grant from the request
+// that was shown and from nothing else, and binds it to the agreement that
+// those terms give, price and retention included.
+func (r Request) Sign(ctx context.Context, owner card.Signer, house *card.Card, a Allowance, now time.Time) (string, error) {
+	if r.ID != odrl.AgreementUID(r.OfferID, house.Key().Thumbprint(), r.Visitor.Key.Thumbprint()) {
+		return "", errors.New("the request's id is not that of its offer, this house and this visitor")
+	}
+	terms := r.Terms
+	if a.Fields != nil {
+		terms.Fields = a.Fields
+	}
+	if !subset(terms.Fields, r.Fields) || a.Life < 0 || a.Life > maxLiveGrant {
+		return "", errors.New("an allowance can only narrow: to fields that were requested, and to at most 48 hours")
+	}
+	// A minute's margin keeps it within the limits by the house's clock too.
+	end := grantEnd(now, maxLiveGrant, terms.Retention)
+	end = end.Add(-min(time.Minute, end.Sub(now)/10))
+	if wanted := now.Add(a.Life); a.Life > 0 && wanted.Before(end) {
+		end = wanted
+	}
+	agreement, err := odrl.NewAgreement(r.ID, house.Profile().WebID, r.Visitor.WebID, terms, end.UTC().Truncate(time.Millisecond))
+	if err != nil {
+		return "", err
+	}
+	var id study.ID
+	if r.Study != nil {
+		id = r.Study.ID()
+	}
+	unsigned, subject := draft(agreement, r.OfferID, id, byOwner, now)
+	subject.OverBudget = new(r.overBudget())
+	return unsigned.Sign(ctx, owner)
+}
+
+var proofWords = map[card.Proof]string{
+	card.DNS:       "proved by a DNS record",
+	card.WellKnown: "proved by a file on its website",
+	card.DIDWeb:    "proved by its did:web document",
+	card.Hosted:    "only a tenant of that domain, who does not speak for it",
+	card.Sandboxed: "NOT proved: this is a sandbox",
+}
+
+// Describe returns the request in plain words, safe for a terminal. They come
+// from the terms and the predicates; the visitor's own words are only quoted.
+// m names the fields, and may be nil for health.
+func (r Request) Describe(m *model.Model) string {
+	var b strings.Builder
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(&b, "%-10s%s\n", label, text.Plain(fmt.Sprintf(format, args...)))
+	}
+	line("Who", "%s, %s", r.Visitor.Domain, cmp.Or(proofWords[r.Visitor.Proof], "proved in an unknown way"))
+	line("For", "%s", r.Purpose)
+	var labels []string
+	for _, f := range r.Fields {
+		def, _, known := m.Lookup(f)
+		switch label := cmp.Or(def.Label, string(f)); {
+		case !known:
+			labels = append(labels, label+" (not a known field)")
+		case def.Identifying:
+			labels = append(labels, label+" (could identify you)")
+		default:
+			labels = append(labels, label)
+		}
+	}
+	line("Fields", "%s", strings.Join(labels, ", "))
+	if r.Retention.IsNone() {
+		line("How long", "access for up to 48 hours; they promise to delete your answer once it is counted")
+	} else {
+		line("How long", "access for up to 48 hours; they promise to delete your answer within %s", spell(r.Retention))
+	}
+	line("Price", "%s US dollars", r.Price)
+	if r.Study == nil {
+		line("Asks", "no study came with this, so nothing can be read")
+	} else {
+		r.describeStudy(m, line)
+	}
+	if r.Note != "" {
+		line("Note", "their words: %q", r.Note)
+	}
+	line("Why you", "%s", r.Reason)
+	line("Expires", "%s", strict.Time{Time: r.Expires})
+	return b.String()
+}
+
+func (r Request) describeStudy(m *model.Model, line func(label, format string, args ...any)) {
+	label := "Asks"
+	for _, predicate := range r.Study.Describe(m) {
+		line(label, "%s", predicate)
+		label = ""
+	}
+	line("Title", "their words: %q", r.Study.Question())
+	line("Ethics", "%s", map[bool]string{true: "approved by a body that you trust", false: "NOT approved by a body that you trust"}[r.Findings.EthicsApproved])
+	epsilon, left := r.Study.Epsilon(), r.Budget-r.Findings.Spent
+	switch {
+	case r.Findings.Repeat:
+		line("Privacy", "you have answered this study, so it spends nothing and leaves %.4g of your budget of %.4g", max(0, left), r.Budget)
+	case r.overBudget():
+		line("Privacy", "one randomised answer, which spends %.4g and goes OVER your budget of %.4g by %.4g", epsilon, r.Budget, epsilon-left)
+	default:
+		line("Privacy", "one randomised answer, which spends %.4g and leaves %.4g of your budget of %.4g", epsilon, max(0, left-epsilon), r.Budget)
+	}
+}
+
+// spell puts a retention in days or hours.
+func spell(r odrl.Retention) string {
+	from := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
+	hours := float64(r.End(from).Unix()-from.Unix()) / 3600
+	if hours >= 48 {
+		return fmt.Sprintf("%.0f days (%s)", hours/24, r)
+	}
+	return fmt.Sprintf("%.3g hours (%s)", hours, r)
+}

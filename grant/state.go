@@ -1,0 +1,186 @@
+package grant
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/odrl"
+	"github.com/lake-go/lake/study"
+)
+
+const (
+	day          = 24 * time.Hour
+	budgetWindow = 365 * day
+	noLasts      = 7 * day
+)
+
+// state is the journal, folded. It depends on nothing but the entries, so all
+// replicas agree on it, and it is what a checkpoint saves.
+type state struct {
+	N   int64    `json:"n"`
+	Pod *podMark `json:"pod"`
+
+	Epoch        int64                     `json:"epoch"` // the last entry about the owner's key or rules
+	Invite       *invitation               `json:"invite"`
+	Owners       []card.Thumbprint         `json:"owners"`
+	Endorsements []string                  `json:"endorsements"`
+	Rules        string                    `json:"rules"`
+	RulesVersion map[card.Thumbprint]int64 `json:"rulesVersion"`
+
+	Records   map[string]filedRecord      `json:"records"`
+	Asks      map[string]*deal            `json:"asks"`  // waiting or expired, by uid
+	Deals     map[string]*deal            `json:"deals"` // granted, denied or revoked, by uid
+	Noes      map[string]strict.Time      `json:"noes"`  // when each lapses: see noKey
+	Fragments map[study.ID]study.Fragment `json:"fragments"`
+	Charges   []charge                    `json:"charges"`
+	Answered  map[string]*answered        `json:"answered"` // by uid
+	Earned    odrl.Money                  `json:"earned"`
+	Owed      odrl.Money                  `json:"owed"`
+}
+
+// A deal is the little that the state keeps of an ask or a grant. The rest is
+// in its entry.
+type deal struct {
+	Entry         int64           `json:"entry"`
+	OfferID       string          `json:"offerId"`
+	Domain        card.Domain     `json:"domain"` // registrable
+	Key           card.Thumbprint `json:"key"`
+	Terms         string          `json:"terms"` // a digest of those offered
+	Topic         string          `json:"topic"`
+	Until         strict.Time     `json:"until"`
+	Ended         bool            `json:"ended,omitzero"` // denied or revoked
+	Countersigned bool            `json:"countersigned,omitzero"`
+}
+
+func (d *deal) open(now time.Time) bool { return d != nil && !d.Ended && now.Before(d.Until.Time) }
+
+type charge struct {
+	At      strict.Time `json:"at"`
+	Epsilon float64     `json:"epsilon"`
+}
+
+// answered is an agreement under which a fragment has left.
+type answered struct {
+	At     strict.Time `json:"at"`
+	Study  study.ID    `json:"study"`
+	Price  odrl.Money  `json:"price"`
+	Paid   bool        `json:"paid,omitzero"`
+	Result bool        `json:"result,omitzero"`
+}
+
+// noKey names the owner's No to a domain: about one topic, or with none, about
+// anything that a standing rule would have joined.
+func noKey(domain card.Domain, topic string) string { return string(domain) + " " + topic }
+
+func (s *state) saidNo(domain card.Domain, topic string, now time.Time) bool {
+	return now.Before(s.Noes[noKey(domain, topic)].Time)
+}
+
+func set[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+func (s *state) apply(e *entry) {
+	if s.N = e.N; e.N == 1 {
+		s.Pod = e.Pod
+	}
+	if d := s.Deals[e.ID]; d != nil && e.Countersignature != "" {
+		d.Countersigned = true
+	}
+	no := strict.Time{Time: e.At.Add(noLasts)}
+	switch e.Kind {
+	case kindInvite:
+		s.Invite = e.Invite
+	case kindOwner, kindRules:
+		s.applyConsent(e)
+	case kindRecord:
+		set(&s.Records, e.Record.Slot, *e.Record)
+	case kindAsk:
+		set(&s.Asks, e.ID, e.Offer.deal(e.N, e.Ask.Until.Time))
+	case kindGrant:
+		if s.Deals[e.ID] == nil { // nothing undoes a revocation
+			set(&s.Deals, e.ID, e.Offer.deal(e.N, e.Grant.Agreement.Until()))
+		}
+		delete(s.Asks, e.ID)
+	case kindDenial:
+		if d := s.Asks[e.ID]; d != nil {
+			d.Ended = true
+			set(&s.Deals, e.ID, d)
+			delete(s.Asks, e.ID)
+			set(&s.Noes, noKey(d.Domain, d.Topic), no)
+			set(&s.Noes, noKey(d.Domain, ""), no)
+		}
+	case kindRevocation:
+		for _, id := range e.Revoked {
+			if d := s.Deals[id]; d != nil {
+				// Otherwise a new offer id would win the grant straight back.
+				d.Ended = true
+				set(&s.Noes, noKey(d.Domain, ""), no)
+			}
+		}
+	case kindRelease:
+		r := e.Release
+		if s.Fragments[r.Study] == nil {
+			set(&s.Fragments, r.Study, r.Fragment)
+			s.Charges = append(s.Charges, charge{e.At, r.Epsilon})
+		}
+		set(&s.Answered, e.ID, &answered{At: e.At, Study: r.Study, Price: r.Price})
+		s.Owed += r.Price
+	case kindReceipt:
+		if a := s.Answered[e.ID]; a != nil && !a.Paid {
+			a.Paid, s.Earned, s.Owed = true, s.Earned+a.Price, s.Owed-a.Price
+		}
+	case kindResult:
+		if a := s.Answered[e.ID]; a != nil {
+			a.Result = true
+		}
+	}
+}
+
+// applyConsent records keys and rules without believing them: their signatures
+// are checked against the wallet when they are used.
+func (s *state) applyConsent(e *entry) {
+	s.Epoch = e.N
+	if e.Owner != "" && !slices.Contains(s.Owners, e.Owner) {
+		s.Owners, s.Invite = append(s.Owners, e.Owner), nil
+	}
+	if e.Endorsement != "" {
+		s.Endorsements = append(s.Endorsements, e.Endorsement)
+	}
+	if rules, err := peek[rulesSubject](e.Rules); err == nil && rules.Subject.Version > s.RulesVersion[rules.signer] {
+		s.Rules = e.Rules
+		set(&s.RulesVersion, rules.signer, rules.Subject.Version)
+	}
+}
+
+// spent returns the ε released in the 365 days before now, or after it.
+func (s *state) spent(now time.Time) (sum float64) {
+	since := now.Add(-budgetWindow)
+	for _, c := range s.Charges {
+		if c.At.After(since) {
+			sum += c.Epsilon
+		}
+	}
+	return sum
+}
+
+// prune forgets what can no longer matter. Fragments and charges always do.
+func (s *state) prune(now time.Time) {
+	over := func(_ string, d *deal) bool { return now.After(d.Until.Add(noLasts)) }
+	maps.DeleteFunc(s.Asks, over)
+	maps.DeleteFunc(s.Deals, over)
+	maps.DeleteFunc(s.Noes, func(_ string, until strict.Time) bool { return now.After(until.Add(noLasts)) })
+	maps.DeleteFunc(s.Answered, func(id string, a *answered) bool {
+		return s.Deals[id] == nil && (a.Paid || a.Price == 0) && now.After(a.At.Add(budgetWindow))
+	})
+}
+
+func (s *state) size() int64 {
+	return int64(len(s.Asks) + len(s.Deals) + len(s.Answered) + len(s.Fragments))
+}

@@ -1,0 +1,54 @@
+// Package kv keeps JSON values in a store.DB.
+package kv
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/store"
+)
+
+// Get decodes the value of key into v, and reports whether there was one.
+func Get(r store.Reader, key string, v any) (bool, error) {
+	data, err := r.Get(key)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, decode(key, data, v)
+}
+
+// Put stores v under key.
+func Put(tx store.Tx, key string, v any, ttl time.Duration) error {
+	data, err := strict.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return tx.Put(key, data, ttl)
+}
+
+// Each calls fn with the rest of the key and the value of all that is under prefix.
+func Each[T any](r store.Reader, prefix string, fn func(name string, v T)) error {
+	for item, err := range r.Scan(prefix, "") {
+		var v T
+		if err == nil {
+			err = decode(item.Key, item.Value, &v)
+		}
+		if err != nil {
+			return err
+		}
+		fn(item.Key[len(prefix):], v)
+	}
+	return nil
+}
+
+func decode(key string, data []byte, v any) error {
+	if err := strict.Unmarshal(data, v); err != nil {
+		return fmt.Errorf("%w: %s: %w", store.ErrDamaged, key, err)
+	}
+	return nil
+}
