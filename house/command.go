@@ -1,0 +1,145 @@
+package house
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/federation"
+	"github.com/lake-go/lake/grant"
+	"github.com/lake-go/lake/internal/text"
+	"github.com/lake-go/lake/study"
+)
+
+// A command has the members of every kind that an owner sends.
+type command struct {
+	Request string  `json:"request,omitzero"` // answer
+	Answer  string  `json:"answer,omitzero"`
+	Grant   string  `json:"grant,omitzero"`
+	Revoke  *string `json:"revoke,omitzero"` // revoke: an id, or "all", which is the default
+	Rules   string  `json:"rules,omitzero"`  // rules: newly signed ones, if any
+	From    int64   `json:"from,omitzero"`   // account
+}
+
+// The replies. A listing repeats a few members in the reference's shape.
+type (
+	listing struct {
+		WebID    string          `json:"webId"`
+		Requests []listedRequest `json:"requests"`
+		Keys     []listedGrant   `json:"keys"`
+	}
+	listedRequest struct {
+		grant.Request
+		StudyID  *study.ID `json:"study"`
+		Question string    `json:"question,omitzero"`
+		Status   string    `json:"status"`
+	}
+	listedGrant struct {
+		grant.Grant
+		Domain  card.Domain `json:"visitor"`
+		Revoked bool        `json:"revoked"`
+	}
+	revoked struct {
+		Count int `json:"revoked"`
+	}
+	signedRules struct {
+		Rules string `json:"rules"`
+	}
+	holdings struct {
+		Records []grant.Holding `json:"records"`
+	}
+)
+
+func (h *House) obey(ctx context.Context, kind string, c command) (any, error) {
+	switch kind {
+	case "list":
+		return h.list(ctx)
+	case "answer":
+		return map[string]bool{"ok": true}, h.answer(ctx, c)
+	case "revoke":
+		return h.revoke(ctx, *cmp.Or(c.Revoke, new("all")))
+	case "rules":
+		if c.Rules != "" {
+			return signedRules{c.Rules}, h.gate.SetRules(ctx, c.Rules)
+		}
+		rules, err := h.gate.Rules(ctx)
+		return signedRules{rules.Signed}, err
+	case "account":
+		return h.gate.Account(ctx, c.From)
+	case "records":
+		records, err := h.gate.Holdings(ctx)
+		return holdings{records}, err
+	}
+	return nil, denial{http.StatusBadRequest, fmt.Errorf("unknown kind %s", text.Quote(kind))}
+}
+
+func (h *House) list(ctx context.Context) (*listing, error) {
+	requests, err := h.gate.Requests(ctx)
+	if err != nil {
+		return nil, err
+	}
+	grants, err := h.gate.Grants(ctx)
+	l := &listing{WebID: h.webID()}
+	for _, r := range requests {
+		listed := listedRequest{Request: r, Status: "pending"}
+		if r.Study != nil {
+			listed.StudyID, listed.Question = new(r.Study.ID()), r.Study.Question()
+		}
+		l.Requests = append(l.Requests, listed)
+	}
+	for _, g := range grants {
+		l.Keys = append(l.Keys, listedGrant{Grant: g, Domain: g.Visitor.Domain})
+	}
+	return l, err
+}
+
+func (h *House) answer(ctx context.Context, c command) error {
+	// A request may be named by its offer id, if no other visitor has used that.
+	waiting, err := h.gate.Requests(ctx)
+	if err != nil {
+		return err
+	}
+	if waiting = slices.DeleteFunc(waiting, func(r grant.Request) bool { return r.OfferID != c.Request }); len(waiting) == 1 {
+		c.Request = waiting[0].ID
+	}
+	switch c.Answer {
+	case "allow":
+		d, to, err := h.gate.Allow(ctx, c.Request, c.Grant)
+		if err == nil && d.Filed {
+			h.post(notice{to, envelope.Payload{Kind: "grant", Body: d}})
+			h.report(ctx, to.Domain, federation.Event{Kind: federation.ApprovalAnswered, Answer: "Allow"}, federation.Event{Kind: federation.GrantIssued, Hours: int(d.GrantHours)})
+		}
+		return err
+	case "deny":
+		to, err := h.gate.Deny(ctx, c.Request)
+		if err == nil && to.Domain != "" {
+			h.report(ctx, to.Domain, federation.Event{Kind: federation.ApprovalAnswered, Answer: "Deny"})
+		}
+		return err
+	}
+	return denial{http.StatusBadRequest, errors.New(`the answer must be "allow" or "deny"`)}
+}
+
+func (h *House) revoke(ctx context.Context, id string) (_ revoked, err error) {
+	var ended []grant.Grant
+	if id == "all" {
+		ended, err = h.gate.RevokeAll(ctx)
+	} else {
+		ended, err = h.gate.Revoke(ctx, id)
+	}
+	if err != nil || len(ended) == 0 {
+		return revoked{}, err
+	}
+	notices := make([]notice, len(ended))
+	for i, g := range ended {
+		notices[i] = notice{g.Visitor, envelope.Payload{Kind: "revocation", Body: map[string]string{"offerId": g.OfferID, "agreement": g.ID}}}
+	}
+	h.post(notices...)
+	h.report(ctx, "", federation.Event{Kind: federation.GrantRevoked, Count: len(ended)})
+	return revoked{len(ended)}, nil
+}

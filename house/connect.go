@@ -1,0 +1,121 @@
+package house
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/grant"
+	"github.com/lake-go/lake/internal/guard"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/internal/text"
+)
+
+// A Device is the owner's client (§6.1). It signs with the owner's key, which
+// never leaves it, and is safe for concurrent use.
+//
+// What the house refuses is [grant.ErrRefused]. A house that is away or busy is
+// [card.ErrUnavailable], and any call may then be made again.
+type Device struct {
+	key      card.Signer
+	public   card.PublicKey
+	verifier *card.Verifier
+	house    *card.Verified
+	base     string
+}
+
+// Connect returns a device for the house at url, whose card it verifies. The url
+// may be any form that [card.URL] takes.
+func Connect(ctx context.Context, v *card.Verifier, url string, key card.Signer) (_ *Device, err error) {
+	if v == nil || key == nil {
+		return nil, errors.New("a device needs a verifier and the owner's key")
+	}
+	d := &Device{key: key, verifier: v, base: strings.TrimSuffix(card.URL(url), card.URL(""))}
+	if d.public, err = card.NewPublicKey(key.Public()); err != nil {
+		return nil, err
+	}
+	if d.house, err = v.Fetch(ctx, url); err != nil {
+		return nil, d.unreachable(err)
+	}
+	if role := d.house.Card().Profile().Role; role != card.House {
+		return nil, fmt.Errorf("the agent at %s is a %s, not a house", text.Quote(d.base), role)
+	}
+	return d, nil
+}
+
+func (d *Device) unreachable(cause error) error {
+	return fmt.Errorf("cannot reach the house at %s (%w): check the address and that the house is running, then try again", text.Quote(d.base), cause)
+}
+
+// pair returns code if it is now the house's recovery code.
+func (d *Device) pair(ctx context.Context, p grant.Pairing, code string) (string, error) {
+	var reply paired
+	if err := d.post(ctx, pairPath, func() ([]byte, error) { return strict.Marshal(p) }, &reply); err != nil || !reply.RecoveryCodeSet {
+		return "", err
+	}
+	return code, nil
+}
+
+func (d *Device) call(ctx context.Context, kind string, c command, reply any) error {
+	return d.post(ctx, apiPath, func() ([]byte, error) {
+		h := envelope.Header{Issuer: d.house.WebID(), Audience: d.house.Key().Thumbprint(), At: d.verifier.Now(), Life: time.Minute}
+		return envelope.Sign(ctx, d.key, h, envelope.Payload{Kind: kind, Body: c})
+	}, reply)
+}
+
+// post tries a few times, since a revocation should not fail for one lost packet.
+func (d *Device) post(ctx context.Context, path string, request func() ([]byte, error), reply any) error {
+	for attempt := 1; ; attempt++ {
+		body, err := request()
+		if err != nil {
+			return err
+		}
+		if err = d.exchange(ctx, path, body, reply); err == nil || errors.Is(err, grant.ErrRefused) {
+			return err
+		}
+		if attempt == 4 || ctx.Err() != nil {
+			return d.unreachable(fmt.Errorf("%w: %w", card.ErrUnavailable, err))
+		}
+		sleep(ctx, 50*time.Millisecond<<attempt)
+	}
+}
+
+func (d *Device) exchange(ctx context.Context, path string, body []byte, reply any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.base+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := d.verifier.Client().Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if body, err = guard.Read(response.Body, response.ContentLength, 64<<20); err != nil {
+		return err
+	}
+	var p problem
+	_ = strict.Unmarshal(body, &p) // a proxy's error page has no reason in it
+	why := text.Plain(text.Cut(strings.TrimPrefix(p.Error, grant.ErrRefused.Error()+": "), 2000))
+	switch status := response.StatusCode; {
+	// A fresh nonce is refused as replayed only if the network delivered it twice.
+	case why != "" && status < 500 && !strings.HasPrefix(why, string(envelope.Replayed)):
+		return fmt.Errorf("%w: %s", grant.ErrRefused, why)
+	case status != http.StatusOK:
+		return errors.New(strings.TrimSpace(fmt.Sprintf("HTTP %d %s", status, why)))
+	}
+	return strict.Unmarshal(body, reply)
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

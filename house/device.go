@@ -1,0 +1,167 @@
+package house
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/lake-go/lake/grant"
+)
+
+// Pair makes the device's key the owner's. The secret is the house's one-use
+// token, or the recovery code if the old key is lost.
+//
+// It returns a new recovery code, which the owner must write down. That is empty
+// if the key was already the owner's, whose code then still holds. After a
+// recovery, publish the rules again: what the old key signed no longer counts.
+func (d *Device) Pair(ctx context.Context, secret string) (recoveryCode string, err error) {
+	p, code, err := grant.NewPairing(ctx, d.key, d.house.WebID(), secret, d.verifier.Now())
+	if err != nil {
+		return "", err
+	}
+	return d.pair(ctx, p, code)
+}
+
+// HandOver makes next's key the owner's, in place of this device's. The rules
+// are signed anew, and live grants end. The recovery code stays as it was; a
+// new one is returned only if the house had none.
+func (d *Device) HandOver(ctx context.Context, next *Device) (recoveryCode string, err error) {
+	file, version, err := d.Rules(ctx)
+	if err != nil {
+		return "", err
+	}
+	webID, now := d.house.WebID(), d.verifier.Now()
+	p, code, err := grant.NewPairing(ctx, next.key, webID, "", now)
+	if err == nil && file != nil {
+		p.Rules, err = grant.SignRules(ctx, next.key, webID, version+1, file, now)
+	}
+	if err == nil {
+		err = p.Endorse(ctx, d.key, webID, now)
+	}
+	if err != nil {
+		return "", err
+	}
+	return d.pair(ctx, p, code)
+}
+
+// List returns the requests that are waiting and the grants that are open,
+// oldest first. Show a request with [grant.Request.Describe].
+func (d *Device) List(ctx context.Context) (requests []grant.Request, grants []grant.Grant, err error) {
+	var l listing
+	if err := d.call(ctx, "list", command{}, &l); err != nil {
+		return nil, nil, err
+	}
+	for _, r := range l.Requests {
+		requests = append(requests, r.Request)
+	}
+	for _, g := range l.Keys {
+		grants = append(grants, g.Grant)
+	}
+	return requests, grants, nil
+}
+
+// Watch yields each waiting request once, looking again at every interval, until
+// ctx or the loop ends. It yields a failure to reach the house, and goes on.
+func (d *Device) Watch(ctx context.Context, interval time.Duration) iter.Seq2[grant.Request, error] {
+	return func(yield func(grant.Request, error) bool) {
+		for shown := map[string]bool{}; ctx.Err() == nil; sleep(ctx, max(interval, 10*time.Millisecond)) {
+			requests, _, err := d.List(ctx)
+			if err != nil {
+				if ctx.Err() != nil || !yield(grant.Request{}, err) {
+					return
+				}
+				continue
+			}
+			waiting := map[string]bool{}
+			for _, r := range requests {
+				if waiting[r.ID] = true; !shown[r.ID] && !yield(r, nil) {
+					return
+				}
+			}
+			shown = waiting
+		}
+	}
+}
+
+// Allow grants the request that the owner was shown, or as much of it as a says.
+// The grant is made here, from r, and never from bytes that the house proposes.
+func (d *Device) Allow(ctx context.Context, r grant.Request, a grant.Allowance) error {
+	signed, err := r.Sign(ctx, d.key, d.house.Card(), a, d.verifier.Now())
+	if err != nil {
+		return err
+	}
+	return d.call(ctx, "answer", command{Request: r.ID, Answer: "allow", Grant: signed}, new(struct{}))
+}
+
+// Deny answers a request with No. See [grant.Gate.Deny] for how long that holds.
+func (d *Device) Deny(ctx context.Context, r grant.Request) error {
+	return d.call(ctx, "answer", command{Request: r.ID, Answer: "deny"}, new(struct{}))
+}
+
+// Revoke ends the grant with this id, and reports whether it was open. Once it
+// has returned, nothing more is released under that grant.
+func (d *Device) Revoke(ctx context.Context, id string) (bool, error) {
+	if id == "" || id == "all" {
+		return false, errors.New("revoking one grant needs its id")
+	}
+	var reply revoked
+	err := d.call(ctx, "revoke", command{Revoke: &id}, &reply)
+	return reply.Count > 0, err
+}
+
+// RevokeAll ends every open grant, and returns how many there were.
+func (d *Device) RevokeAll(ctx context.Context) (int, error) {
+	var reply revoked
+	err := d.call(ctx, "revoke", command{Revoke: new("all")}, &reply)
+	return reply.Count, err
+}
+
+// Rules returns the rules file in force, checked against the device's key, and
+// its version. Until the owner publishes some, the file is nil.
+func (d *Device) Rules(ctx context.Context) (file []byte, version int64, err error) {
+	var reply signedRules
+	if err := d.call(ctx, "rules", command{}, &reply); err != nil || reply.Rules == "" {
+		return nil, 0, err
+	}
+	return grant.OpenRules(d.verifier, d.public, d.house.WebID(), reply.Rules)
+}
+
+// SetRules signs a rules file, which takes effect at once.
+func (d *Device) SetRules(ctx context.Context, file []byte) error {
+	_, version, err := d.Rules(ctx)
+	if err != nil {
+		return err
+	}
+	// With the clock in it, a version rises even if the house hides its latest.
+	now := d.verifier.Now()
+	signed, err := grant.SignRules(ctx, d.key, d.house.WebID(), max(version+1, now.UnixMilli()), file, now)
+	if err != nil {
+		return err
+	}
+	return d.call(ctx, "rules", command{Rules: signed}, new(signedRules))
+}
+
+// Account returns all that the house has ever released and received.
+func (d *Device) Account(ctx context.Context) (*grant.Account, error) {
+	for all := new(grant.Account); ; {
+		page := new(grant.Account)
+		if err := d.call(ctx, "account", command{From: all.Next}, page); err != nil {
+			return nil, err
+		}
+		if page.Next != 0 && page.Next <= all.Next {
+			return nil, errors.New("the house's pages of the account do not advance")
+		}
+		page.Releases, page.Earnings, page.Results = append(all.Releases, page.Releases...), append(all.Earnings, page.Earnings...), append(all.Results, page.Results...)
+		if all = page; all.Next == 0 {
+			return all, nil
+		}
+	}
+}
+
+// Holdings describes the records in the pod, with any value that fails its checks.
+func (d *Device) Holdings(ctx context.Context) ([]grant.Holding, error) {
+	var reply holdings
+	err := d.call(ctx, "records", command{}, &reply)
+	return reply.Records, err
+}

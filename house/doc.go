@@ -1,0 +1,25 @@
+// Package house is the front door of a pod (§1): the housekeeper agent, the
+// owner's device, and a host for many houses.
+//
+// A [House] is an [net/http.Handler]. Visitors send it signed messages, and it
+// passes each to its [grant.Gate], which holds the pod and makes every decision:
+//
+//	offer      → decision: join, decline, ask or counter
+//	status     → decision, once the owner has answered an ask
+//	agreement  → filed: the visitor's countersignature
+//	compute    → fragment, or excluded
+//	receipt    → filed
+//	result     → filed: the finished table, for the owner
+//
+// The owner's key stays on a [Device], which talks to the routes under /owner/.
+// It pairs, lists who is asking, allows, denies, revokes, publishes rules, and
+// reads the account of all that has been released.
+//
+// [House.Run] does what need not hold up a reply: it tells visitors of an Allow
+// or a revocation, and reports to nodes.
+//
+// A [Host] serves many houses from one DB, and loads each only while it is used.
+//
+// This package holds sequence, not rules, and uses only the exported API of the
+// others. To make a different house, put a Gate behind an [envelope.Agent].
+package house

@@ -1,0 +1,143 @@
+package house
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/federation"
+	"github.com/lake-go/lake/grant"
+	"github.com/lake-go/lake/model"
+	"github.com/lake-go/lake/store"
+	"github.com/lake-go/lake/trust"
+)
+
+// Config configures a [House]. Identity, DB and Pod are required.
+type Config struct {
+	Identity *card.Identity // the housekeeper's, with the role house and the owner's WebID
+	DB       store.DB       // remembers nonces
+	Pod      store.PodStore // such as store.Pod(DB, name); give it to nothing else
+
+	// Owner is the owner's public key, if it is known. Otherwise the owner
+	// pairs, with a token from [grant.Gate.Invite].
+	Owner card.PublicKey
+
+	Options
+}
+
+// Options are what the houses of one process usually have in common.
+type Options struct {
+	Verifier *card.Verifier // by default a new one, for production
+	Logger   *slog.Logger   // by default nothing is logged
+
+	Model      *model.Model      // the vocabularies; nil is health alone
+	Converters []trust.Converter // at most one for each vocabulary
+
+	// Nodes are where the house registers and reports. With none it tells
+	// nobody anything.
+	Nodes []federation.NodeClient
+	// Signals, if set, gives the keys to refuse, reputations for the rules, and
+	// suggested trust lists. The caller runs it.
+	Signals *federation.Follower
+
+	// OnAsk, if set, is told that a request is waiting at the house with this
+	// WebID, so that it can wake the owner's app. It must not block.
+	OnAsk func(webID string)
+
+	Messages      envelope.Options
+	Limits        grant.Limits
+	MaxOwnerBytes int // of a request from the owner's device; default 64 KiB
+}
+
+// A House is a housekeeper agent. Replicas that share its Identity, DB and Pod
+// are one house. It is safe for concurrent use.
+type House struct {
+	config   Config
+	agent    *envelope.Agent
+	gate     *grant.Gate
+	reporter *federation.Reporter // nil without nodes
+	outbox   chan []notice
+
+	room func(context.Context) error // a host's quota on the pod; nil for none
+}
+
+// New opens a house's pod. A pod that is damaged or another owner's is an
+// error, and is left untouched.
+func New(ctx context.Context, c Config) (_ *House, err error) {
+	if c.Identity == nil || c.DB == nil || c.Pod == nil {
+		return nil, errors.New("a house needs an Identity, a DB and a Pod")
+	}
+	if c.Identity.Card().Profile().Role != card.House {
+		return nil, errors.New("a house's card needs the role house")
+	}
+	c.MaxOwnerBytes = cmp.Or(c.MaxOwnerBytes, 64<<10)
+	h := &House{outbox: make(chan []notice, 32)}
+	if h.agent, err = envelope.New(ctx, envelope.Config{Identity: c.Identity, DB: c.DB, Verifier: c.Verifier, Logger: c.Logger, Options: h.watch(c.Messages, c.Signals)}); err != nil {
+		return nil, err
+	}
+	c.Verifier, c.Logger = h.agent.Config().Verifier, h.agent.Config().Logger
+	h.config = c
+	h.gate, err = grant.Open(ctx, grant.Config{
+		Identity: c.Identity, Verifier: c.Verifier, Pod: c.Pod, Owner: c.Owner, Model: c.Model, Converters: c.Converters, DB: c.DB, Limits: c.Limits,
+		Reputation: c.Signals.Reputation, Suggested: h.suggested,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(c.Nodes) > 0 {
+		if h.reporter, err = federation.NewReporter(federation.ReporterConfig{Identity: c.Identity, Nodes: c.Nodes, Logger: c.Logger}); err != nil {
+			return nil, err
+		}
+	}
+	return h, errors.Join(
+		h.agent.Handle("offer", h.offer), h.agent.Handle("status", h.status), h.agent.Handle("agreement", h.agreement),
+		h.agent.Handle("compute", h.compute), h.agent.Handle("receipt", h.receipt), h.agent.Handle("result", h.result),
+	)
+}
+
+// Gate returns the pod's access layer, through which to add records, set signed
+// rules and invite the owner.
+func (h *House) Gate() *grant.Gate { return h.gate }
+
+// Agent returns the house's end of the wire, to which [envelope.Agent.Handle]
+// adds kinds of message.
+func (h *House) Agent() *envelope.Agent { return h.agent }
+
+// Reporter returns what keeps the house listed at its nodes, to wait for that or
+// to leave them. Without nodes it is nil, and its methods do nothing.
+func (h *House) Reporter() *federation.Reporter { return h.reporter }
+
+// ServeHTTP serves, under any prefix, what [envelope.Agent.ServeHTTP] does, and
+// the owner's POST /owner/pair and /owner/api. Those are never shed under load.
+func (h *House) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch post := r.Method == http.MethodPost; {
+	case post && strings.HasSuffix(r.URL.Path, pairPath):
+		h.serveOwner(w, r, h.pair)
+	case post && strings.HasSuffix(r.URL.Path, apiPath):
+		h.serveOwner(w, r, h.command)
+	default:
+		h.agent.ServeHTTP(w, r)
+	}
+}
+
+// Run reports to the nodes and sends notices to visitors until ctx ends, and
+// then returns nil. A house that is not run still answers, and is as safe.
+func (h *House) Run(ctx context.Context) error {
+	var group errgroup.Group
+	group.Go(func() error { return h.reporter.Run(ctx) })
+	for {
+		select {
+		case notices := <-h.outbox:
+			h.send(ctx, notices)
+		case <-ctx.Done():
+			return group.Wait()
+		}
+	}
+}

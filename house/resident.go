@@ -1,0 +1,121 @@
+package house
+
+import (
+	"context"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/store"
+)
+
+// A resident is a tenant's house while it is in memory. Dropping one is always
+// safe, even mid-request, since any number of Gates may share a pod.
+type resident struct {
+	ready chan struct{} // closed once house or err is set
+	house *House
+	err   error
+
+	used time.Time
+	stop context.CancelFunc // ends its Run; nil if it is not running
+}
+
+// load returns t's house, opening it once however many ask.
+func (h *Host) load(ctx context.Context, t *tenant) (*House, error) {
+	h.mu.Lock()
+	r, known := h.loaded[t.Key]
+	if !known {
+		r = &resident{ready: make(chan struct{})}
+		h.makeRoom()
+		h.loaded[t.Key] = r
+	}
+	r.used = time.Now()
+	h.mu.Unlock()
+	if !known {
+		house, err := h.open(ctx, t, card.PublicKey{})
+		h.mu.Lock()
+		if r.house, r.err = house, err; h.loaded[t.Key] == r && err != nil {
+			h.drop(t.Key)
+		} else if h.loaded[t.Key] == r {
+			h.start(r)
+		}
+		h.mu.Unlock()
+		close(r.ready)
+	}
+	select {
+	case <-r.ready:
+		return r.house, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (h *Host) open(ctx context.Context, t *tenant, owner card.PublicKey) (*House, error) {
+	id, err := h.identity(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	c := Config{Identity: id, DB: h.config.DB, Pod: h.pod(t), Owner: owner, Options: h.config.Options}
+	c.Logger = c.Logger.With("tenant", t.Name)
+	house, err := New(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	house.room = func(ctx context.Context) error { return h.meter(t).room(ctx, h.config.MaxPodBytes) }
+	return house, nil
+}
+
+func (h *Host) pod(t *tenant) store.PodStore { return store.Pod(h.meter(t), string(t.Key)) }
+
+// The rest of these need h.mu.
+
+func (h *Host) start(r *resident) {
+	if h.running == nil || r.house == nil {
+		return
+	}
+	host := h.running
+	ctx, stop := context.WithCancel(host)
+	r.stop = stop
+	h.tasks.Go(func() {
+		_ = r.house.Run(ctx)
+		// A house that is dropped may still have events to send.
+		flush, cancel := context.WithTimeout(host, 5*time.Second)
+		defer cancel()
+		_ = r.house.reporter.Flush(flush)
+	})
+}
+
+func (h *Host) drop(key card.Thumbprint) {
+	if r := h.loaded[key]; r != nil && r.stop != nil {
+		r.stop()
+	}
+	delete(h.loaded, key)
+}
+
+// makeRoom drops the least recently used of a few houses, taken at random.
+func (h *Host) makeRoom() {
+	if len(h.loaded) < h.config.MaxLoaded {
+		return
+	}
+	var oldest card.Thumbprint
+	seen := 0
+	for key, r := range h.loaded {
+		if oldest == "" || r.used.Before(h.loaded[oldest].used) {
+			oldest = key
+		}
+		if seen++; seen == 16 {
+			break
+		}
+	}
+	h.drop(oldest)
+}
+
+func (h *Host) dropIdle() {
+	h.listing.forget(h.config.Idle)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for key, r := range h.loaded {
+		if time.Since(r.used) > h.config.Idle {
+			h.drop(key)
+		}
+	}
+}
