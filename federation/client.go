@@ -83,6 +83,9 @@ func (c *Client) String() string { return c.config.URL }
 
 // Register implements [NodeClient].
 func (c *Client) Register(ctx context.Context, mine *card.Card) (Registration, error) {
+	if mine == nil {
+		return Registration{}, errors.New("a registration needs a card")
+	}
 	var reply wireRegistration
 	err := c.write(ctx, "/register", &reply, func() ([]byte, error) {
 		return fmt.Appendf(nil, `{"card":%s}`, mine.Bytes()), nil
@@ -102,6 +105,9 @@ func (c *Client) Register(ctx context.Context, mine *card.Card) (Registration, e
 
 // Report implements [NodeClient].
 func (c *Client) Report(ctx context.Context, from *card.Identity, events ...Event) error {
+	if from == nil {
+		return errors.New("a report needs an Identity")
+	}
 	var reply struct {
 		Accepted *int `json:"accepted"`
 	}
@@ -254,11 +260,11 @@ func (c *Client) do(ctx context.Context, r request) (response, error) {
 	case err != nil || cleanToken(string(refusal.Code)) == "":
 		return reply, fmt.Errorf("it answered HTTP %d", in.StatusCode)
 	case in.StatusCode >= 500 || in.StatusCode == http.StatusTooManyRequests:
-		return reply, &envelope.Busy{Why: text.Cut(refusal.Why, 400)}
+		return reply, &envelope.Busy{Why: text.Plain(text.Cut(refusal.Why, 400))}
 	case refusal.Replayed:
 		refusal.Code = envelope.Replayed
 	}
-	return reply, &envelope.Refusal{Code: refusal.Code, Why: text.Cut(refusal.Why, 400)}
+	return reply, &envelope.Refusal{Code: refusal.Code, Why: text.Plain(text.Cut(refusal.Why, 400))}
 }
 
 func (c *Client) wrap(err error) error {

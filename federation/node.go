@@ -117,6 +117,10 @@ const day = 24 * time.Hour
 // silent participants, until ctx ends. It then closes the subscribers'
 // connections, and returns nil. It logs failures and carries on.
 func (n *Node) Run(ctx context.Context) error {
+	if !n.stream.start() {
+		return errors.New("the node is already running")
+	}
+	defer n.stream.stop()
 	var wg sync.WaitGroup
 	every := func(interval time.Duration, failure string, fn func(context.Context) error) {
 		wg.Go(func() { repeat(ctx, interval, n.config.Logger, failure, func() error { return fn(ctx) }) })

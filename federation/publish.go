@@ -30,7 +30,7 @@ func (n *Node) publish(ctx context.Context) (published, error) {
 		if now = t.now; p.serial != t.state.Signals || !now.Before(p.renew) {
 			p = published{serial: t.state.Signals, renew: now.Add(10 * time.Second)}
 			w = t.compose(&p.renew)
-			p.etag = `"` + strict.Name(string(t.encode(w))) + `"`
+			p.etag = `"` + strict.Name(string(t.key), string(t.encode(w))) + `"`
 		}
 	})
 	if err != nil || w == nil {

@@ -92,8 +92,12 @@ type wireSignals struct {
 	Paths   []path     `json:"paths"`
 }
 
+// unsignedLife is how long "not modified" is believed. Nobody signs that, so
+// whoever took over a node's address could otherwise freeze its signals.
+const unsignedLife = time.Hour
+
 // Signals implements [NodeClient]. While they are unchanged it transfers and
-// checks nothing, and returns the same value.
+// checks them once an hour, and otherwise returns the same value.
 func (c *Client) Signals(ctx context.Context) (*Signals, error) {
 	s, err := c.fetchSignals(ctx)
 	return s, c.wrap(err)
@@ -111,7 +115,7 @@ func (c *Client) fetchSignals(ctx context.Context) (*Signals, error) {
 	last := c.signals
 	c.mu.Unlock()
 	r := request{route: "/signals", limit: c.config.MaxSignalsBytes}
-	if last != nil {
+	if last != nil && c.config.Verifier.Now().Sub(time.Unix(last.edition.At, 0)) < unsignedLife {
 		r.etag = last.etag
 	}
 	reply, err := c.do(ctx, r)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,11 @@ type stream struct {
 	head        atomic.Pointer[chunk]
 	subscribers atomic.Int64
 	wake        chan struct{} // this replica has added to the log
+
+	mu      sync.Mutex
+	running bool
+	life    context.Context // of the subscriptions, until Run returns
+	end     context.CancelFunc
 }
 
 // A chunk is the frames of one commit.
@@ -27,14 +33,41 @@ type chunk struct {
 	commit int64
 	frames [][]byte
 	total  int           // frames up to here
-	next   *chunk        // nil if the node has stopped
+	next   *chunk        // nil if events are missing
 	ready  chan struct{} // closed once next is set
 }
 
 func newStream(commit int64) *stream {
 	s := &stream{wake: make(chan struct{}, 1)}
+	s.life, s.end = context.WithCancel(context.Background())
 	s.head.Store(&chunk{commit: commit, ready: make(chan struct{})})
 	return s
+}
+
+// start reports whether the caller is the only one to feed the stream.
+func (s *stream) start() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		s.life, s.end = context.WithCancel(context.Background())
+	}
+	alone := !s.running
+	s.running = true
+	return alone
+}
+
+// stop ends every subscription, even one that is stuck in a write.
+func (s *stream) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running = false
+	s.end()
+}
+
+func (s *stream) lifetime() context.Context {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.life
 }
 
 // add puts a new chunk at the head. Unless linked, it ends every subscription.
@@ -50,7 +83,6 @@ func (s *stream) add(commit int64, frames [][]byte, linked bool) {
 // tail moves the log into the stream until ctx ends. It reads this replica's
 // events from the store like any other's, so all replicas stream the same.
 func (n *Node) tail(ctx context.Context) {
-	defer func() { n.stream.add(n.stream.head.Load().commit, nil, false) }()
 	for failing := false; ctx.Err() == nil; sleep(ctx, 250*time.Millisecond, n.stream.wake) {
 		err := n.view(ctx, func(t *txn) {
 			last := n.stream.head.Load().commit
@@ -83,6 +115,10 @@ func (n *Node) serveStream(w http.ResponseWriter, r *http.Request) error {
 	if n.stream.subscribers.Add(1) > int64(n.config.MaxSubscribers) {
 		return &envelope.Busy{Why: fmt.Sprintf("over the limit of %d subscribers", n.config.MaxSubscribers)}
 	}
+	life := n.stream.lifetime()
+	if life.Err() != nil {
+		return &envelope.Busy{Why: "the node has stopped"}
+	}
 	at := n.stream.head.Load()
 	s, err := n.snapshot(r)
 	if err != nil {
@@ -94,11 +130,13 @@ func (n *Node) serveStream(w http.ResponseWriter, r *http.Request) error {
 		return nil //nolint:nilerr // Accept has answered
 	}
 	defer func() { _ = conn.CloseNow() }()
-	ctx := conn.CloseRead(r.Context())
+	ctx, cancel := context.WithCancel(conn.CloseRead(r.Context()))
+	defer cancel()
+	defer context.AfterFunc(life, cancel)()
 	if err = s.send(ctx, conn); err == nil {
 		err = n.feed(ctx, conn, at, s.commit)
 	}
-	if err != nil && !errors.Is(err, context.Canceled) && n.alarms.Allow() {
+	if life.Err() == nil && !errors.Is(err, context.Canceled) && n.alarms.Allow() {
 		n.config.Logger.Info("dropped a subscriber", cause(err))
 	}
 	return nil
@@ -116,11 +154,9 @@ func (n *Node) feed(ctx context.Context, conn *websocket.Conn, at *chunk, sent i
 			return ctx.Err()
 		}
 		switch at = at.next; {
-		case at == nil:
-			return nil
-		case at.commit <= sent:
+		case at != nil && at.commit <= sent:
 			continue
-		case at.commit != sent+1:
+		case at == nil || at.commit != sent+1:
 			return errors.New("events have expired from the log")
 		case n.stream.head.Load().total-at.total > n.config.MaxBacklog:
 			return fmt.Errorf("it is over the limit of %d events behind", n.config.MaxBacklog)
