@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/lake-go/lake/federation"
+	"github.com/lake-go/lake/internal/demo"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/laketest"
+	"github.com/lake-go/lake/odrl"
+	"github.com/lake-go/lake/study"
+	"github.com/lake-go/lake/visitor"
+)
+
+type summary struct {
+	Invited      int     `json:"invited"`
+	Answered     int     `json:"answered"`
+	Paid         int     `json:"paid"`
+	RecordsMoved int     `json:"recordsMoved"`
+	Seconds      float64 `json:"seconds"`
+	Cells        []cell  `json:"cells"`
+
+	result   *visitor.Result
+	counters federation.Counters
+}
+
+type cell struct {
+	study.Cell
+	Truth int `json:"truth"`
+}
+
+// summarise takes the houses' own word, from their journals, for what left them
+// and what they were paid, and holds that against the ledger.
+func summarise(ctx context.Context, lake *laketest.Lake, result *visitor.Result) (*summary, error) {
+	s := &summary{Invited: len(result.Outcomes), Answered: result.Houses(), result: result}
+	truth := lake.Truth(result)
+	for i, c := range result.Cells() {
+		s.Cells = append(s.Cells, cell{c, truth[i]})
+	}
+	var earned odrl.Money
+	for _, h := range lake.Houses {
+		account, err := h.House().Gate().Account(ctx, 0)
+		if err != nil {
+			return nil, err
+		}
+		for _, release := range account.Releases {
+			s.RecordsMoved += release.RecordsOut
+		}
+		s.Paid, earned = s.Paid+len(account.Earnings), earned+account.Earned
+	}
+	if earned != result.Paid {
+		return nil, fmt.Errorf("the visitor paid %s, and the houses hold receipts for %s", result.Paid, earned)
+	}
+	err := lake.Flush(ctx)
+	if err == nil {
+		s.counters, err = lake.Node().Counters(ctx)
+	}
+	return s, err
+}
+
+func (s *summary) print(w io.Writer, asJSON bool) error {
+	if asJSON {
+		data, err := strict.Indent(s)
+		if err == nil {
+			_, err = w.Write(data)
+		}
+		return err
+	}
+	r := s.result
+	fmt.Fprintf(w, "%s (ε = %v)\n\n", r.Study().Question(), r.Study().Epsilon())
+	fmt.Fprintf(w, "%s\n%d paid $%s each (simulated), %d records moved, %.1f s\n\n", demo.Counts(r), s.Paid, r.Terms.Price, s.RecordsMoved, s.Seconds)
+	var low, high float64
+	width := 0
+	for _, c := range s.Cells {
+		low, high, width = min(low, c.Low), max(high, c.High, float64(c.Truth)), max(width, len([]rune(c.Label)))
+	}
+	fmt.Fprintf(w, "%-*s %6s %8s  ● estimate  ━ 95%% interval  │ truth\n", width, "", "truth", "estimate")
+	for _, c := range s.Cells {
+		fmt.Fprintf(w, "%-*s %6d %8.0f  %s\n", width, c.Label, c.Truth, c.Estimate, c.bar(low, high))
+	}
+	n := s.counters
+	_, err := fmt.Fprintf(w, "\nThe node counted %d houses, %d conversations, $%s settled, %d attacks and %d records moved.\n",
+		n.Houses, n.Conversations, odrl.Money(n.SettledCents), n.AttacksBlocked, n.RecordsMoved)
+	return err
+}
+
+// bar draws the cell on a scale from low to high.
+func (c cell) bar(low, high float64) string {
+	const width = 36
+	at := func(x float64) int { return int(math.Round((x - low) / max(high-low, 1) * width)) }
+	bar := make([]rune, max(at(c.High), at(float64(c.Truth)))+1)
+	for i := range bar {
+		if bar[i] = ' '; i >= at(c.Low) && i <= at(c.High) {
+			bar[i] = '━'
+		}
+	}
+	bar[at(float64(c.Truth))] = '│'
+	bar[at(c.Estimate)] = '●'
+	return string(bar)
+}

@@ -1,0 +1,19 @@
+// Package laketest is for testing programs that use the Lake.
+//
+// [New] starts a whole sandbox Lake (§2.3) on loopback, with real signatures and
+// real HTTP: houses with synthetic patients, a node, an issuer, an auditor, an
+// ethics body, a payments agent and a visitor. [Start] does the same outside a
+// test.
+//
+//	lake := laketest.New(t, laketest.Config{Houses: 20})
+//	mission, err := lake.Mission(ctx, s, terms)
+//	result, err := lake.Visitor().Run(ctx, mission)
+//
+// To try an agent of your own, make its card with [Lake.Identity] and serve it
+// with [Lake.Serve].
+//
+// [Faults] makes a store fail or crash at a chosen write, and [Lake.Restart]
+// then brings every participant back from what was stored.
+//
+// [TestDB] and [TestPodStore] hold a new store to its contract.
+package laketest

@@ -1,0 +1,162 @@
+package laketest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/grant"
+	"github.com/lake-go/lake/house"
+	"github.com/lake-go/lake/model"
+	"github.com/lake-go/lake/store"
+	"github.com/lake-go/lake/study"
+	"github.com/lake-go/lake/trust"
+	"github.com/lake-go/lake/visitor"
+)
+
+// Rules files for four kinds of owner. Each trusts the Lake's specialists.
+const (
+	// Willing joins approved research on the four health fields, at any price.
+	Willing = "owner: willing\ndefault: decline\n" + joinRule
+	// Bargaining is Willing, but counters in a bloc for 4 dollars and no postcode.
+	Bargaining = "owner: bargaining\ndefault: decline\nnegotiation: {join_collectives: true}\n" + joinRule + "    deny_fields: [postcode]\n    min_price_usd: 4\n"
+	// Declining declines everything.
+	Declining = "owner: declining\ndefault: decline\n"
+	// Asking puts everything to its owner.
+	Asking = "owner: asking\ndefault: ask\n"
+
+	joinRule = `rules:
+  - decision: join
+    match: {purpose: research, ethics_approved: true}
+    allow_fields: [age_band, conditions, medications, readmissions]
+`
+)
+
+// A HouseConfig describes one house of a [Lake].
+type HouseConfig struct {
+	Rules string // by default Willing
+	// Records are filed in the pod. By default there is one, from [Patient], and
+	// an empty list gives none. Each with no credential is signed by the issuer.
+	Records []trust.Record
+	Pod     store.PodStore // by default in the Lake's DB
+	Owner   card.Signer    // by default a new key
+}
+
+// A House is one house of a [Lake], with all that only its owner would have.
+type House struct {
+	URL      string
+	Identity *card.Identity
+	Owner    card.Signer
+	Pod      store.PodStore
+
+	lake    *Lake
+	name    string
+	claims  []model.Claim
+	current atomic.Pointer[house.House]
+}
+
+func (l *Lake) newHouse(ctx context.Context, i int, c HouseConfig) (_ *House, err error) {
+	h := &House{lake: l, name: "house-" + strconv.Itoa(i), Owner: c.Owner, Pod: c.Pod}
+	if h.Identity, err = l.Identity(ctx, h.name, card.Profile{Role: card.House, Domain: "pods.lake.local"}); err != nil {
+		return nil, err
+	}
+	if h.URL = strings.TrimSuffix(h.Identity.Card().Profile().Endpoint, "/a2a"); h.Owner == nil {
+		h.Owner = card.GenerateKey()
+	}
+	if h.Pod == nil {
+		h.Pod = store.Pod(l.config.DB, string(h.Identity.Card().Key().Thumbprint()))
+	}
+	if c.Records == nil {
+		c.Records = []trust.Record{{Vocabulary: "health", Original: Patient(i)}}
+	}
+	if err = h.open(ctx); err == nil {
+		err = h.furnish(ctx, cmp.Or(c.Rules, Willing), c.Records)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", h.name, err)
+	}
+	return h, nil
+}
+
+func (h *House) open(ctx context.Context) error {
+	owner, err := card.NewPublicKey(h.Owner.Public())
+	if err != nil {
+		return err
+	}
+	h.lake.mu.Lock()
+	life, options := h.lake.life, h.lake.options
+	h.lake.mu.Unlock()
+	opened, err := house.New(ctx, house.Config{Identity: h.Identity, DB: h.lake.config.DB, Pod: h.Pod, Owner: owner, Options: options})
+	if err != nil {
+		return err
+	}
+	h.current.Store(opened)
+	h.lake.Serve(h.name, opened)
+	if err := opened.Reporter().Flush(ctx); err != nil {
+		return err
+	}
+	life.run(opened.Run)
+	return nil
+}
+
+func (h *House) furnish(ctx context.Context, rules string, records []trust.Record) error {
+	gate, webID, now := h.House().Gate(), h.Identity.Card().Profile().WebID, h.lake.Verifier.Now()
+	signed, err := grant.SignRules(ctx, h.Owner, webID, 1, []byte(rules), now)
+	if err != nil {
+		return err
+	}
+	if err := gate.SetRules(ctx, signed); err != nil {
+		return err
+	}
+	for _, r := range records {
+		if r.Credential.IsZero() {
+			if r, err = h.lake.Issuer.SignRecord(ctx, webID, r); err != nil {
+				return err
+			}
+		}
+		if _, err := gate.AddRecord(ctx, r); err != nil {
+			return err
+		}
+		for _, c := range h.lake.options.Converters {
+			if c.Vocabulary() == r.Vocabulary {
+				conversion, err := c.Convert(r.Original, now)
+				if h.claims = append(h.claims, conversion.Claims...); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// House returns the housekeeper, which is served as "house-" and its number.
+func (h *House) House() *house.House { return h.current.Load() }
+
+// Device returns the owner's device, already paired.
+func (h *House) Device(ctx context.Context) (*house.Device, error) {
+	return house.Connect(ctx, h.lake.Verifier, h.URL, h.Owner)
+}
+
+// Cell returns the cell of a study that the house's first records truly fall
+// in, which only a sandbox can know.
+func (h *House) Cell(s *study.Study) int { return s.Cell(h.claims) }
+
+// Truth returns, for each cell of a result, how many of the Lake's houses that
+// answered are truly in it.
+func (l *Lake) Truth(r *visitor.Result) []int {
+	answered := map[card.Thumbprint]bool{}
+	for _, o := range r.Outcomes {
+		answered[o.Key] = o.Status == visitor.Answered
+	}
+	truth := make([]int, r.Study().Cells())
+	for _, h := range l.Houses {
+		if answered[h.Identity.Card().Key().Thumbprint()] {
+			truth[h.Cell(r.Study())]++
+		}
+	}
+	return truth
+}

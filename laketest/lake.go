@@ -1,0 +1,229 @@
+package laketest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lake-go/lake/ap2"
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/federation"
+	"github.com/lake-go/lake/house"
+	"github.com/lake-go/lake/model"
+	"github.com/lake-go/lake/model/fhir"
+	"github.com/lake-go/lake/store"
+	"github.com/lake-go/lake/store/memory"
+	"github.com/lake-go/lake/trust"
+	"github.com/lake-go/lake/visitor"
+)
+
+// Config configures a [Lake]. The zero value has no houses yet.
+type Config struct {
+	Houses int
+	// House describes the i-th house, from 0. By default each is willing.
+	House func(i int) HouseConfig
+
+	DB       store.DB         // of every participant; by default in memory
+	Now      func() time.Time // the clock of them all
+	Logger   *slog.Logger
+	Network  card.Network // Wrap sees all traffic
+	Messages envelope.Options
+	Rail     ap2.Rail // by default simulated
+
+	Model      *model.Model      // nil is health alone
+	Converters []model.Converter // by default FHIR; the auditor certifies them
+
+	// NoNode leaves out the node, so that missions must be given their houses.
+	NoNode bool
+}
+
+// A Lake is a running sandbox. Each participant is served at URL + /t/<name>.
+type Lake struct {
+	URL      string
+	Verifier *card.Verifier
+	Houses   []*House
+
+	// The specialists whom a sandbox's rules trust by default. They sign anything.
+	Issuer, Auditor, Ethics trust.Specialist
+
+	config  Config
+	options house.Options
+	ids     struct{ node, payments, visitor, lead *card.Identity }
+	routes  sync.Map // http.Handler by name
+
+	stop   func()
+	served chan error
+
+	mu       sync.Mutex // guards what a restart replaces
+	life     *life
+	node     *federation.Node
+	payments *ap2.Agent
+	visitor  *visitor.Visitor
+}
+
+// A life is the background work from one restart to the next.
+type life struct {
+	ctx   context.Context
+	end   context.CancelFunc
+	tasks sync.WaitGroup
+
+	reporter *federation.Reporter // the payments agent's
+}
+
+func (l *life) run(task func(context.Context) error) { l.tasks.Go(func() { _ = task(l.ctx) }) }
+
+// New starts a Lake, which is closed when the test ends.
+func New(t testing.TB, c Config) *Lake {
+	t.Helper()
+	l, err := Start(t.Context(), c)
+	if err != nil {
+		t.Fatalf("laketest: %v", err)
+	}
+	t.Cleanup(func() {
+		if err := l.Close(); err != nil {
+			t.Errorf("laketest: %v", err)
+		}
+	})
+	return l
+}
+
+// Start starts a Lake, which the caller must close. ctx bounds only the start.
+func Start(ctx context.Context, c Config) (*Lake, error) {
+	if c.Houses < 0 {
+		return nil, errors.New("the number of houses cannot be negative")
+	}
+	if c.DB == nil {
+		c.DB = memory.New()
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	l := &Lake{URL: "http://" + listener.Addr().String(), config: c, served: make(chan error, 1)}
+	l.Verifier = card.NewVerifier(card.Config{Sandbox: true, Now: c.Now, Network: c.Network})
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	l.stop = stop
+	go func() {
+		l.served <- envelope.Server{Handler: http.HandlerFunc(l.route), Logger: c.Logger}.Serve(serving, listener)
+	}()
+	if err := l.populate(ctx); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+func (l *Lake) populate(ctx context.Context) (err error) {
+	c := l.config
+	for name, id := range map[string]**card.Identity{
+		"issuer": &l.Issuer.Identity, "audit": &l.Auditor.Identity, "ethics": &l.Ethics.Identity, "payments": &l.ids.payments,
+		"node": &l.ids.node, "visitor": &l.ids.visitor, "lead": &l.ids.lead,
+	} {
+		role := cmp.Or(map[string]card.Role{"node": card.Node, "visitor": card.Visitor, "lead": card.Agent}[name], card.Specialist)
+		domain := cmp.Or(map[string]string{"visitor": "uni", "lead": "uni"}[name], name) + ".lake.local"
+		if *id, err = l.Identity(ctx, name, card.Profile{Role: role, Domain: card.Domain(domain)}); err != nil {
+			return err
+		}
+	}
+	l.Issuer.Now, l.Auditor.Now, l.Ethics.Now = c.Now, c.Now, c.Now
+	l.options = house.Options{Verifier: l.Verifier, Logger: c.Logger, Model: c.Model, Messages: c.Messages}
+	if c.Converters == nil {
+		c.Converters = []model.Converter{fhir.Converter{}}
+	}
+	for _, converter := range c.Converters {
+		certificate, err := l.Auditor.CertifyConverter(ctx, converter.Package())
+		if err != nil {
+			return err
+		}
+		l.options.Converters = append(l.options.Converters, trust.Converter{Converter: converter, Certificate: certificate})
+	}
+	if err := l.Restart(ctx); err != nil {
+		return err
+	}
+	l.Houses = make([]*House, c.Houses)
+	return l.eachHouse(ctx, func(ctx context.Context, i int) (err error) {
+		var hc HouseConfig
+		if c.House != nil {
+			hc = c.House(i)
+		}
+		l.Houses[i], err = l.newHouse(ctx, i, hc)
+		return err
+	})
+}
+
+// eachHouse works on many houses at once, so that their writes share commits.
+func (l *Lake) eachHouse(ctx context.Context, fn func(ctx context.Context, i int) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(64)
+	for i := 0; i < len(l.Houses) && groupCtx.Err() == nil; i++ {
+		group.Go(func() error { return fn(groupCtx, i) })
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+// Restart makes every participant anew from its key and the DB, as after a crash.
+// Nothing that they held in memory survives.
+func (l *Lake) Restart(ctx context.Context) error {
+	if err := l.restartAgents(ctx); err != nil {
+		return err
+	}
+	return l.eachHouse(ctx, func(ctx context.Context, i int) error { return l.Houses[i].open(ctx) })
+}
+
+func (l *Lake) endLife() {
+	if l.life != nil {
+		l.life.end()
+		l.life.tasks.Wait()
+	}
+}
+
+// Close stops the Lake, and waits for all that it started. It leaves the DB open.
+func (l *Lake) Close() error {
+	l.mu.Lock()
+	l.endLife()
+	l.mu.Unlock()
+	l.stop()
+	err := <-l.served
+	l.served <- err
+	l.Verifier.CloseIdleConnections()
+	return err
+}
+
+// Identity returns a new key and card, with the endpoint URL + /t/<name>/a2a. By
+// default its domain is <name>.lake.local, and its WebID is under that.
+func (l *Lake) Identity(ctx context.Context, name string, p card.Profile) (*card.Identity, error) {
+	p.Domain, p.Endpoint = cmp.Or(p.Domain, card.Domain(name+".lake.local")), l.URL+"/t/"+name+"/a2a"
+	p.WebID = cmp.Or(p.WebID, "https://"+string(p.Domain)+"/"+name+"#me")
+	return card.New(ctx, card.GenerateKey(), p)
+}
+
+// Serve has h answer all that is under /t/<name>/, in place of whatever did, and
+// returns that URL. The prefix is stripped. A nil h answers 503, like a server
+// that is down.
+func (l *Lake) Serve(name string, h http.Handler) string {
+	if h == nil {
+		l.routes.Delete(name)
+	} else {
+		l.routes.Store(name, http.StripPrefix("/t/"+name, h))
+	}
+	return l.URL + "/t/" + name
+}
+
+func (l *Lake) route(w http.ResponseWriter, r *http.Request) {
+	name, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/t/"), "/")
+	if h, ok := l.routes.Load(name); ok {
+		h.(http.Handler).ServeHTTP(w, r)
+		return
+	}
+	http.Error(w, "nothing is served as "+strconv.Quote(name), http.StatusServiceUnavailable)
+}

@@ -1,0 +1,102 @@
+package visitor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/decide"
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/grant"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/internal/text"
+	"github.com/lake-go/lake/odrl"
+)
+
+// weigh records a house's decision on the offer that was sent, which is filed
+// under name. A house that had joined stays so, unless it joins anew.
+func (r *run) weigh(ctx context.Context, m *member, name string, sent odrl.Offer, reply *envelope.Message, err error) {
+	if err != nil && !isRefusal(err) {
+		return
+	}
+	var d grant.Decision
+	if err == nil {
+		d, err = r.decision(reply, sent)
+	}
+	if m.Stage == joined && (err != nil || d.Outcome != decide.Join) || m.Stage == asked && err == nil && d.Outcome == decide.Ask {
+		return
+	}
+	r.change(ctx, m, func() {
+		m.Offer, m.OfferID, m.Why, m.retryAt = name, sent.ID, plain(d.Reason), time.Time{}
+		switch {
+		case err != nil:
+			m.Stage, m.Why = refused, reason(err)
+		case d.Outcome == decide.Decline:
+			m.Stage = declined
+		case d.Outcome == decide.Ask:
+			if m.Stage = asked; d.MergedWith != "" {
+				m.OfferID = d.MergedWith
+			}
+		case d.Outcome == decide.Counter:
+			if m.Stage = countered; name == m.First {
+				_, members, _ := decide.Bloc(name, []*envelope.Message{reply})
+				m.Counter, m.Bloc = d.Counter, members == 1
+				r.put("counter/"+name+"/", m, strict.Raw(reply.Bytes()))
+			}
+		default:
+			a := d.Agreement
+			m.Stage, m.Why, m.Until, m.Payee, m.Agreement, m.Price = joined, "", a.Until(), a.Assigner(), a.UID(), sent.Price
+			r.put("join/", m, join{d.Grant, a})
+		}
+	})
+}
+
+// decision reads a reply, and holds it against the offer.
+func (r *run) decision(reply *envelope.Message, sent odrl.Offer) (d grant.Decision, err error) {
+	implied, isDecision := map[string]decide.Outcome{"decision": "", "grant": decide.Join, "counter": decide.Counter}[reply.Kind()]
+	if !isDecision {
+		return d, fmt.Errorf("the reply is a %s, not a decision", text.Quote(reply.Kind()))
+	}
+	d.Outcome = implied
+	if err := reply.Decode(&d); err != nil {
+		return d, err
+	}
+	switch {
+	case d.OfferID != sent.ID:
+		return d, errors.New("the decision is about another offer")
+	case d.Outcome == decide.Join:
+		if err := d.Check(r.config.Verifier, reply.From(), r.webID(), sent, r.mission.Study); err != nil {
+			return d, err
+		}
+		return d, r.claimUID(reply.From(), d.Agreement.UID(), sent.ID)
+	case d.Outcome == decide.Counter && d.Counter == nil:
+		return d, errors.New("the counter has no terms")
+	case len(d.MergedWith) > 120:
+		return d, errors.New("the offer that it was merged with has no valid id")
+	case d.Outcome != decide.Counter && d.Outcome != decide.Ask && d.Outcome != decide.Decline:
+		return d, fmt.Errorf("%s is not a decision", text.Quote(string(d.Outcome)))
+	}
+	return d, nil
+}
+
+// claimUID keeps one house from naming its agreement as another's, which the
+// ledger would take for a repeat, and pay only once.
+func (r *run) claimUID(house *card.Verified, uid, offerID string) error {
+	key := house.Key().Thumbprint()
+	bound := odrl.AgreementUID(offerID, key, r.config.Identity.Card().Key().Thumbprint())
+	if uid == bound {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// A uid of our own form belongs to one key. Any other goes to the first to use it.
+	ourForm := len(uid) == len(bound) && strings.HasPrefix(uid, bound[:strings.LastIndex(bound, ":")+1])
+	if holder := r.uids[uid]; ourForm || holder != "" && holder != key {
+		return errors.New("its agreement's uid is another house's")
+	}
+	r.uids[uid] = key
+	return nil
+}

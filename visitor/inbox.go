@@ -1,0 +1,72 @@
+package visitor
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/internal/kv"
+	"github.com/lake-go/lake/store"
+)
+
+// These are the handlers for what houses send unasked.
+
+var (
+	noted      = envelope.Payload{Kind: "filed"}
+	errUnknown = envelope.Refuse(envelope.Malformed, "no offer with that id was made to you")
+)
+
+// about returns the offer id in m, and the partition of the mission that made it.
+func about(m *envelope.Message) (offerID, where string, err error) {
+	var body struct {
+		OfferID string `json:"offerId"`
+	}
+	if err := m.Decode(&body); err != nil {
+		return "", "", err
+	}
+	mission, _, _ := strings.Cut(body.OfferID, "-")
+	if len(mission) != 32 || strings.Trim(mission, "0123456789abcdef") != "" {
+		return "", "", errUnknown
+	}
+	return body.OfferID, partition(mission), nil
+}
+
+// hear hands a decision to the run that is waiting for it. If there is none, the
+// next run will ask for it.
+func (v *Visitor) hear(_ context.Context, message *envelope.Message) (envelope.Payload, error) {
+	offerID, where, err := about(message)
+	running, ok := v.runs.Load(where)
+	if err != nil || !ok {
+		return noted, err
+	}
+	r := running.(*run)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m := r.byKey[message.From().Key().Thumbprint()]; m != nil && m.Stage == asked && m.OfferID == offerID && m.Domain == message.From().Domain() {
+		m.pushed, m.retryAt = message, time.Time{}
+		select {
+		case r.wake <- struct{}{}:
+		default:
+		}
+	}
+	return noted, nil
+}
+
+// revoked records that a grant is not to be used.
+func (v *Visitor) revoked(ctx context.Context, message *envelope.Message) (envelope.Payload, error) {
+	offerID, where, err := about(message)
+	if err != nil {
+		return noted, err
+	}
+	house := string(message.From().Key().Thumbprint())
+	return noted, v.config.DB.Update(ctx, where, func(tx store.Tx) error {
+		// The join itself may not have been saved yet, so the house is enough.
+		if known, err := kv.Get(tx, "house/"+house, new(member)); err != nil {
+			return err
+		} else if !known || len(offerID) > 120 {
+			return errUnknown
+		}
+		return kv.Put(tx, "revoked/"+house, offerID, 0)
+	})
+}

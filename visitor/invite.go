@@ -1,0 +1,132 @@
+package visitor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/federation"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/odrl"
+	"github.com/lake-go/lake/study"
+	"github.com/lake-go/lake/trust"
+)
+
+type offerBody struct {
+	Offer       odrl.Offer   `json:"offer"`
+	Policy      strict.Raw   `json:"policy"`
+	Study       *study.Study `json:"study"`
+	Delegation  string       `json:"delegation,omitzero"`
+	Attachments struct {
+		Ethics trust.Attachment `json:"ethics,omitzero"`
+		Audit  trust.Attachment `json:"audit"`
+	} `json:"attachments"`
+}
+
+// invite makes the opening offer to every house that has not had it.
+func (r *run) invite(ctx context.Context) {
+	r.recruit(ctx)
+	for _, m := range r.where(func(m *member) bool { return m.Stage == joined && !r.now().Before(m.Until) }) {
+		r.change(ctx, m, func() { m.Stage, m.Lapses = invited, m.Lapses+1 })
+	}
+	due := r.where(func(m *member) bool {
+		turnedDown := m.Stage == declined || m.Stage == countered || m.Stage == excluded
+		return m.Stage == invited || m.Stage == refused || turnedDown && m.First != r.first.ID
+	})
+	if len(due) == 0 {
+		return
+	}
+	offer := federation.Event{Kind: federation.Offer, Purpose: r.first.Purpose, Cents: int64(r.first.Price)}
+	for _, f := range r.first.Fields {
+		offer.Fields = append(offer.Fields, string(f))
+	}
+	r.reporter.Report(offer)
+	r.reporter.Report(federation.Event{Kind: federation.Knock, Purpose: r.first.Purpose, Count: len(due)})
+	r.step(ctx, "offer", len(due), func(i int) {
+		m := due[i]
+		r.change(ctx, m, func() { m.Stage, m.First, m.Counter, m.Bloc = invited, r.first.ID, nil, false })
+		r.propose(ctx, m, r.first)
+	})
+}
+
+// recruit adds the houses that are given or discovered.
+func (r *run) recruit(ctx context.Context) {
+	urls := slices.Compact(slices.Sorted(slices.Values(r.mission.Houses)))
+	if len(urls) == 0 {
+		found, err := r.Discover(ctx, r.mission.Find)
+		if err != nil && len(r.members) == 0 {
+			r.stop(err)
+		}
+		for _, house := range found {
+			r.enrol(ctx, house)
+		}
+	}
+	r.each(ctx, len(urls), func(i int) {
+		house, err := r.fetch(ctx, urls[i])
+		if err == nil && house.Card().Profile().Role != card.House {
+			err = errors.New("it is not a house")
+		}
+		if err == nil {
+			r.enrol(ctx, house)
+			return
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.lost = append(r.lost, Outcome{Endpoint: urls[i], Status: Unreachable, Why: reason(err)})
+	})
+	r.save(ctx)
+}
+
+// enrol counts each key once, however many addresses it has.
+func (r *run) enrol(ctx context.Context, house *card.Verified) {
+	key, profile := house.Key().Thumbprint(), house.Card().Profile()
+	r.change(ctx, nil, func() {
+		m := r.byKey[key]
+		if m == nil {
+			m = &member{key: key, Stage: invited}
+			r.byKey[key], r.members = m, append(r.members, m)
+		}
+		if m.house = house; m.Endpoint != profile.Endpoint || m.Domain != profile.Domain {
+			m.Endpoint, m.Domain = profile.Endpoint, profile.Domain
+			r.put("house/", m, m)
+			r.put("card/", m, strict.Raw(house.Card().Bytes()))
+		}
+	})
+}
+
+// propose makes one offer to one house.
+func (r *run) propose(ctx context.Context, m *member, offer odrl.Offer) {
+	body := offerBody{Offer: offer, Study: r.mission.Study, Delegation: string(r.mission.Delegation)}
+	body.Attachments.Ethics, body.Attachments.Audit = r.mission.Ethics, r.mission.Audit
+	if m.Lapses > 0 {
+		body.Offer.ID += "." + strconv.Itoa(m.Lapses)
+	}
+	var err error
+	if body.Policy, err = body.Offer.Policy(); err != nil {
+		r.stop(err)
+		return
+	}
+	reply, err := r.call(ctx, m, envelope.Payload{Kind: "offer", Body: body})
+	r.weigh(ctx, m, offer.ID, body.Offer, reply, err)
+}
+
+// poll asks after the offers that are waiting for their owners.
+func (r *run) poll(ctx context.Context) {
+	due := r.where(func(m *member) bool { return m.Stage == asked })
+	r.each(ctx, len(due), func(i int) {
+		m := due[i]
+		r.mu.Lock()
+		reply, offer := m.pushed, r.head.Offers[m.Offer]
+		m.pushed, offer.ID = nil, m.OfferID
+		r.mu.Unlock()
+		var err error
+		if reply == nil {
+			reply, err = r.call(ctx, m, envelope.Payload{Kind: "status", Body: map[string]string{"offerId": offer.ID}})
+		}
+		r.weigh(ctx, m, m.Offer, offer, reply, err)
+	})
+	r.save(ctx)
+}

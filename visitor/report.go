@@ -1,0 +1,70 @@
+package visitor
+
+import (
+	"encoding/csv"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lake-go/lake/internal/text"
+	"github.com/lake-go/lake/odrl"
+	"github.com/lake-go/lake/study"
+)
+
+// A Report is a result fit to publish, as JSON or CSV. It names no house.
+type Report struct {
+	StudyID study.ID       `json:"studyId"`
+	Table   *study.Table   `json:"table"` // with the study
+	Terms   odrl.Terms     `json:"terms"`
+	Invited int            `json:"invited"`
+	Houses  map[Status]int `json:"houses"`
+	Paid    odrl.Money     `json:"paidUsd"`
+	Owed    odrl.Money     `json:"owedUsd"`
+}
+
+// Report returns the result without its outcomes.
+func (r *Result) Report() Report {
+	report := Report{r.Study().ID(), r.Table, r.Terms, len(r.Outcomes), map[Status]int{}, r.Paid, r.Owed}
+	for _, o := range r.Outcomes {
+		report.Houses[o.Status]++
+	}
+	return report
+}
+
+// WriteCSV writes rows of section, name, value, low and high. The last two are
+// the 95% interval of a cell. No text can be taken for a formula.
+func (r Report) WriteCSV(w io.Writer) error {
+	number := func(f float64) string { return strconv.FormatFloat(f, 'f', 2, 64) }
+	rows := [][]string{{"section", "name", "value", "low", "high"}}
+	add := func(section, name, value string) { rows = append(rows, []string{section, name, inert(value), "", ""}) }
+	s := r.Table.Study()
+	add("study", "id", string(r.StudyID))
+	add("study", "question", s.Question())
+	add("study", "epsilon", strconv.FormatFloat(s.Epsilon(), 'f', -1, 64))
+	add("terms", "purpose", r.Terms.Purpose)
+	for _, f := range r.Terms.Fields {
+		add("terms", "field", string(f))
+	}
+	add("terms", "retention", r.Terms.Retention.String())
+	add("terms", "priceUsd", r.Terms.Price.String())
+	add("houses", "invited", strconv.Itoa(r.Invited))
+	for _, status := range slices.Sorted(maps.Keys(r.Houses)) {
+		add("houses", inert(string(status)), strconv.Itoa(r.Houses[status]))
+	}
+	add("money", "paidUsd", r.Paid.String())
+	add("money", "owedUsd", r.Owed.String())
+	for _, c := range r.Table.Cells() {
+		rows = append(rows, []string{"cell", inert(c.Label), number(c.Estimate), number(c.Low), number(c.High)})
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}
+
+// inert makes s one line of text to a spreadsheet.
+func inert(s string) string {
+	if s = text.Plain(s); strings.IndexAny(strings.TrimSpace(s), "=+-@＝＋－＠") == 0 {
+		return "'" + s
+	}
+	return s
+}
