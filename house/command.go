@@ -55,17 +55,19 @@ type (
 	}
 )
 
+var done = map[string]bool{"ok": true}
+
 func (h *House) obey(ctx context.Context, kind string, c command) (any, error) {
 	switch kind {
 	case "list":
 		return h.list(ctx)
 	case "answer":
-		return map[string]bool{"ok": true}, h.answer(ctx, c)
+		return done, h.answer(ctx, c)
 	case "revoke":
 		return h.revoke(ctx, *cmp.Or(c.Revoke, new("all")))
 	case "rules":
 		if c.Rules != "" {
-			return signedRules{c.Rules}, h.gate.SetRules(ctx, c.Rules)
+			return done, h.gate.SetRules(ctx, c.Rules)
 		}
 		rules, err := h.gate.Rules(ctx)
 		return signedRules{rules.Signed}, err

@@ -139,7 +139,7 @@ func (d *Device) SetRules(ctx context.Context, file []byte) error {
 	if err != nil {
 		return err
 	}
-	return d.call(ctx, "rules", command{Rules: signed}, new(signedRules))
+	return d.call(ctx, "rules", command{Rules: signed}, new(struct{}))
 }
 
 // Account returns all that the house has ever released and received.

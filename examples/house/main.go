@@ -1,0 +1,105 @@
+// House serves one house, at its base URL + /a2a.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/federation"
+	"github.com/lake-go/lake/house"
+	"github.com/lake-go/lake/internal/cli"
+	"github.com/lake-go/lake/internal/demo"
+	"github.com/lake-go/lake/trust"
+)
+
+func main() { cli.Main(run) }
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err error) {
+	flags := cli.Flags("house -sandbox -listen ADDR -data DIR (-rules FILE | -pair) [-fhir FILE] [-node URL]...", stderr)
+	server, podFlags := demo.ServerFlags(flags), definePodFlags(flags)
+	rulesFile := flags.String("rules", "", "in a sandbox, make an owner's key and sign this rules `file` with it")
+	pair := flags.Bool("pair", false, "print a one-use token for the owner's device, and take rules only from that")
+	bundle := flags.String("fhir", "", "in a sandbox, sign and file the FHIR bundle in this `file`")
+	recordFile := flags.String("record", "", "file the signed record in this `file`, as its issuer returned it")
+	certificate := flags.String("converter", "", "the `file` with an auditor's certificate for the FHIR converter; a sandbox makes its own")
+	nodes := cli.List(flags, "node", "register with, report to and follow the node at this `URL`; may repeat")
+	verbose := flags.Bool("v", false, "log each decision, with its reason")
+	if err := cli.Parse(flags, args, 0); err != nil {
+		return err
+	}
+	if *pair == (*rulesFile != "") || !server.Sandbox && (!*pair || *bundle != "") {
+		return cli.Usage(flags, "give one of -rules and -pair; -rules and -fhir need -sandbox")
+	}
+	s, err := server.Open(ctx, stderr)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	if !*verbose {
+		s.Logger = slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	}
+
+	c := house.Config{DB: s.DB, Options: house.Options{Verifier: s.Verifier, Logger: s.Logger}}
+	profile := card.Profile{Role: card.House, Domain: "pods.lake.local", WebID: podFlags.webID}
+	if c.Pod, err = podFlags.open(s.DB); err != nil {
+		return err
+	}
+	if c.Identity, err = s.Identity(ctx, "house", profile); err != nil {
+		return err
+	}
+	// The rules say what goes on the card, and whom a sandbox must stand in for.
+	rules, err := loadRules(ctx, c, *rulesFile)
+	if err != nil {
+		return err
+	}
+	profile.Tags = rules.Tags()
+	if c.Identity, err = s.Identity(ctx, "house", profile); err != nil {
+		return err
+	}
+	if c.Converters, err = s.Converters(ctx, *certificate, rules.Trust().Auditors); err != nil {
+		return err
+	}
+	if c.Nodes, err = s.Nodes(*nodes); err != nil {
+		return err
+	}
+	c.Signals = federation.NewFollower(federation.FollowerConfig{Nodes: c.Nodes, Logger: s.Logger})
+	h, err := house.New(ctx, c)
+	if err != nil {
+		return err
+	}
+
+	if *bundle != "" {
+		if err := s.AddBundle(ctx, h.Gate(), c.Identity.Card().Profile().WebID, *bundle); err != nil {
+			return err
+		}
+	}
+	if *recordFile != "" {
+		var record trust.Record
+		if err := demo.ReadJSON(*recordFile, &record); err != nil {
+			return err
+		}
+		if _, err := h.Gate().AddRecord(ctx, record); err != nil {
+			return fmt.Errorf("%s: %w", *recordFile, err)
+		}
+	}
+	if owner, err := h.Gate().Owner(ctx); err != nil {
+		return err
+	} else if owner.IsZero() {
+		token, err := h.Gate().Invite(ctx, 15*time.Minute)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(stderr, "pairing token, for one use within 15 minutes: %s\n", token)
+	}
+
+	err = s.Serve(ctx, stdout, h, h.Run, c.Signals.Run)
+	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), 700*time.Millisecond)
+	defer cancel()
+	_ = h.Reporter().Leave(leaving) // a node that misses this drops the card when it cannot fetch it
+	return err
+}

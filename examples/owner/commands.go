@@ -1,0 +1,135 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lake-go/lake/grant"
+	"github.com/lake-go/lake/house"
+	"github.com/lake-go/lake/internal/cli"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/internal/text"
+)
+
+// requestID digests the words that the owner was shown, so that a later "allow"
+// cannot sign anything else.
+func requestID(r grant.Request) string { return strict.Name(r.ID, r.Describe(nil)) }
+
+func grantID(g grant.Grant) string { return strict.Name(g.ID)[:12] }
+
+// say prints one line, any part of which may be a stranger's.
+func say(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, text.Plain(fmt.Sprintf(format, args...)))
+}
+
+func when(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
+
+func list(ctx context.Context, device *house.Device, w io.Writer) error {
+	requests, grants, err := device.List(ctx)
+	if err != nil {
+		return err
+	}
+	for _, r := range requests {
+		fmt.Fprintf(w, "Request   %s\n%s\n", requestID(r), r.Describe(nil))
+	}
+	for _, g := range grants {
+		say(w, "Grant     %s  %s may use %v for %s until %s (%s)", grantID(g), g.Visitor.Domain, g.Fields, g.Purpose, when(g.Until), g.AuthorizedBy)
+	}
+	say(w, "%d waiting, %d granted", len(requests), len(grants))
+	return nil
+}
+
+func answer(ctx context.Context, device *house.Device, allow bool, id string, a grant.Allowance, w io.Writer) error {
+	requests, _, err := device.List(ctx)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(requests, func(r grant.Request) bool { return strings.EqualFold(requestID(r), id) })
+	if i < 0 {
+		return errors.New("no such request is waiting: it has expired, been answered or changed, so run list again; after an expiry the visitor must make a new offer")
+	}
+	done := "Denied"
+	if allow {
+		done, err = "Allowed", device.Allow(ctx, requests[i], a)
+	} else {
+		err = device.Deny(ctx, requests[i])
+	}
+	if err == nil {
+		say(w, "%s %s.", done, requests[i].Visitor.Domain)
+	}
+	return err
+}
+
+func revoke(ctx context.Context, device *house.Device, id string, w io.Writer) error {
+	if strings.EqualFold(id, "all") {
+		n, err := device.RevokeAll(ctx)
+		if err == nil {
+			say(w, "Revoked %d.", n)
+		}
+		return err
+	}
+	_, grants, err := device.List(ctx)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(grants, func(g grant.Grant) bool { return strings.EqualFold(grantID(g), id) || g.ID == id })
+	if i < 0 {
+		return errors.New("no such grant is open: run list to see those that are")
+	}
+	if _, err = device.Revoke(ctx, grants[i].ID); err == nil {
+		say(w, "Revoked the grant of %s.", grants[i].Visitor.Domain)
+	}
+	return err
+}
+
+func rules(ctx context.Context, device *house.Device, path string, w io.Writer) error {
+	if path == "" {
+		file, _, err := device.Rules(ctx)
+		if err == nil && file == nil {
+			file = []byte("# No rules are published, so you are asked about everything.\n")
+		}
+		_, _ = w.Write(file) // the owner's own signed bytes
+		return err
+	}
+	file, err := cli.ReadFile(path, 1<<20)
+	if err == nil {
+		err = device.SetRules(ctx, file)
+	}
+	if err == nil {
+		say(w, "The rules are in force.")
+	}
+	return err
+}
+
+func account(ctx context.Context, device *house.Device, w io.Writer) error {
+	a, err := device.Account(ctx)
+	if err != nil {
+		return err
+	}
+	records, err := device.Holdings(ctx)
+	for _, r := range records {
+		say(w, "Record    %s, %s by %q on %s", r.Vocabulary, r.Tier, r.Issuer, when(r.Issued))
+		for _, problem := range r.Problems {
+			say(w, "          %s", problem)
+		}
+	}
+	for _, r := range a.Releases {
+		say(w, "Released  %s  one randomised answer to %s, from %v, at ε %v, for %q", when(r.At), r.Requester, r.Fields, r.Epsilon, r.Question)
+	}
+	for _, e := range a.Earnings {
+		say(w, "Paid      %s  $%s (%s)", when(e.At), e.Amount, e.Settlement)
+	}
+	for _, t := range a.Results {
+		say(w, "Result    %q, from %d houses", t.Study().Question(), t.Houses())
+		for _, c := range t.Clamped() {
+			say(w, "          %.0f (%.0f to %.0f) %s", c.Estimate, c.Low, c.High, c.Label)
+		}
+	}
+	say(w, "Privacy budget: %.4g of %.4g left. Earned $%s, owed $%s.", max(0, a.Budget-a.Spent), a.Budget, a.Earned, a.Owed)
+	return err
+}

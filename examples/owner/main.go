@@ -1,0 +1,137 @@
+// Owner is an owner's device at a terminal: it pairs with a house, answers those
+// who ask, revokes grants, publishes rules and shows what has been released.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/grant"
+	"github.com/lake-go/lake/house"
+	"github.com/lake-go/lake/internal/cli"
+	"github.com/lake-go/lake/internal/demo"
+	"github.com/lake-go/lake/model"
+)
+
+const usage = `owner [-sandbox] -house URL -key FILE COMMAND
+
+  pair TOKEN        make the key if need be, and become the owner; a recovery code works too
+  list              show who is asking, and the grants that are open
+  allow ID          allow a request; -fields and -for narrow it
+  deny ID           refuse a request
+  revoke ID | all   take back a grant
+  rules [FILE]      publish a rules file, or show the one in force
+  log               show all that has been released and earned
+  handover FILE     make the key in FILE the owner's
+
+The key's passphrase is asked for, or taken from $LAKE_PASSPHRASE.`
+
+func main() { cli.Main(run) }
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	flags := cli.Flags(usage, stderr)
+	sandbox := flags.Bool("sandbox", false, "the house is a sandbox's")
+	url := flags.String("house", "", "the house's `URL`")
+	keyFile := flags.String("key", "", "the owner's key `file`")
+	var allowance grant.Allowance
+	flags.DurationVar(&allowance.Life, "for", 0, "allow for this `long`, such as 2h, and not 48 hours")
+	flags.Func("fields", "allow only these comma-separated `fields`", func(list string) error {
+		for name := range strings.SplitSeq(list, ",") {
+			allowance.Fields = append(allowance.Fields, model.Field(strings.ToLower(strings.TrimSpace(name))))
+		}
+		return nil
+	})
+	command, operand, err := parse(flags, args)
+	if err != nil {
+		return err
+	}
+	if *url == "" || *keyFile == "" {
+		return cli.Usage(flags, "give -house and -key")
+	}
+	verifier := card.NewVerifier(card.Config{Sandbox: *sandbox})
+	defer verifier.CloseIdleConnections()
+	connect := func(keyFile string, create bool) (*house.Device, error) {
+		key, err := openKey(keyFile, create)
+		if err != nil {
+			return nil, err
+		}
+		return house.Connect(ctx, verifier, *url, key)
+	}
+	device, err := connect(*keyFile, command == "pair")
+	if err != nil {
+		return err
+	}
+
+	var recoveryCode string
+	switch command {
+	case "list":
+		return list(ctx, device, stdout)
+	case "allow", "deny":
+		return answer(ctx, device, command == "allow", operand, allowance, stdout)
+	case "revoke":
+		return revoke(ctx, device, operand, stdout)
+	case "rules":
+		return rules(ctx, device, operand, stdout)
+	case "log":
+		return account(ctx, device, stdout)
+	case "pair":
+		recoveryCode, err = device.Pair(ctx, operand)
+	case "handover":
+		var next *house.Device
+		if next, err = connect(operand, true); err == nil {
+			recoveryCode, err = device.HandOver(ctx, next)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(stdout, "Paired.")
+	if recoveryCode != "" {
+		fmt.Fprintf(stdout, "Write down this recovery code, which replaces a lost key: %s\n", recoveryCode)
+	}
+	return nil
+}
+
+// parse takes flags on either side of the command and its operand.
+func parse(flags *flag.FlagSet, args []string) (command, operand string, err error) {
+	var words []string
+	for ; ; args = flags.Args()[1:] {
+		if err := cli.Parse(flags, args, -1); err != nil {
+			return "", "", err
+		}
+		if flags.NArg() == 0 {
+			break
+		}
+		words = append(words, flags.Arg(0))
+	}
+	command, operand, _ = strings.Cut(strings.Join(words, "\x00"), "\x00")
+	want, known := map[string]int{"pair": 2, "list": 1, "allow": 2, "deny": 2, "revoke": 2, "rules": min(len(words), 2), "log": 1, "handover": 2}[command]
+	if !known || len(words) != want {
+		return "", "", cli.Usage(flags, "give one of the commands below, with its argument")
+	}
+	return command, operand, nil
+}
+
+func openKey(path string, create bool) (*card.PrivateKey, error) {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return demo.ReadKey(path)
+	}
+	if !create {
+		return nil, fmt.Errorf("there is no key at %s: check -key, or pair first", path)
+	}
+	passphrase, err := demo.Passphrase("Choose a passphrase for the new key")
+	if err != nil {
+		return nil, err
+	}
+	if len(passphrase) == 0 {
+		return nil, errors.New("a new key needs a passphrase: type one at a terminal, or set LAKE_PASSPHRASE")
+	}
+	return card.OpenKey(path, passphrase)
+}

@@ -1,0 +1,106 @@
+// Visitor puts a study to the houses at the given URLs, or to those that nodes
+// list. Run again with the same data, it carries on where it stopped.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/internal/cli"
+	"github.com/lake-go/lake/internal/demo"
+	"github.com/lake-go/lake/model"
+	"github.com/lake-go/lake/study"
+	"github.com/lake-go/lake/visitor"
+)
+
+func main() { cli.Main(run) }
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err error) {
+	flags := cli.Flags("visitor -sandbox -data DIR [-study FILE] [-price USD] [-wait TIME] (-node URL... | HOUSE-URL...)", stderr)
+	server, papers, outputs := demo.ServerFlags(flags), definePapers(flags), defineOutputs(flags)
+	var m visitor.Mission
+	keyFile := flags.String("key", "", "the visitor's key `file`, with -card; by default it keeps a key in its data")
+	cardFile := flags.String("card", "", "the visitor's card `file`")
+	studyFile := flags.String("study", "", "the study's `file`; by default three questions about drug X")
+	flags.StringVar(&m.Terms.Purpose, "purpose", "research", "the `purpose` to state")
+	flags.TextVar(&m.Terms.Retention, "retention", m.Terms.Retention, "how `long` to keep single answers: none, or a duration such as P30D")
+	price := demo.Money(flags, "price", 500, "the `dollars` to offer each house (default 5)")
+	ceiling := demo.Money(flags, "ceiling", 0, "the most `dollars` to accept from a counter (default the price)")
+	wait := flags.Duration("wait", 0, "how `long` to wait for owners who are asked, such as 10m")
+	planOnly := flags.Bool("plan", false, "print the cost and the margin, and offer nothing")
+	nodes := cli.List(flags, "node", "find houses at the node at this `URL`; may repeat")
+	if err := cli.Parse(flags, args, -1); err != nil {
+		return err
+	}
+	if m.Houses = flags.Args(); len(m.Houses)+len(*nodes) == 0 || (*keyFile == "") != (*cardFile == "") {
+		return cli.Usage(flags, "give the houses' URLs or -node, and -key only with -card")
+	}
+	m.Terms.Purpose, m.Terms.Price, m.Ceiling, m.Deadline = strings.ToLower(m.Terms.Purpose), *price, *ceiling, time.Now().Add(*wait)
+	if *studyFile != "" {
+		err = demo.ReadJSON(*studyFile, &m.Study)
+	} else {
+		m.Study, err = study.New("Do over-60s on drug X get readmitted less?", 2,
+			study.AgeAtLeast(60), study.HasCode(model.Medications, "drug-x"), study.Present(model.Readmissions))
+	}
+	if err != nil || m.Study == nil {
+		return cmp.Or(err, fmt.Errorf("%s holds no study", *studyFile))
+	}
+
+	s, err := server.Open(ctx, stderr)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	c := visitor.Config{DB: s.DB, Verifier: s.Verifier, Logger: slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))}
+	if *keyFile != "" {
+		c.Identity, err = demo.ReadIdentity(ctx, *keyFile, *cardFile)
+	} else {
+		c.Identity, err = s.Identity(ctx, "visitor", card.Profile{Role: card.Visitor, Domain: "uni.lake.local"})
+	}
+	if err != nil {
+		return err
+	}
+	if c.Nodes, err = s.Nodes(*nodes); err != nil {
+		return err
+	}
+	v, err := visitor.New(ctx, c)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", v)
+	if err := papers.gather(ctx, s, c.Identity.Card().Profile(), &m, mux); err != nil {
+		return err
+	}
+
+	// It serves only for as long as the mission takes, to hear of Allows at once.
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
+	return s.Serve(serving, io.Discard, mux, func(ctx context.Context) error {
+		defer stop()
+		plan, err := v.Plan(ctx, m)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(stdout, "Plan: %d houses, costing $%s and at most $%s; the budget covers %d, which gives ±%.1f houses in each cell.\n",
+			plan.Houses, plan.Cost, plan.MaxCost, plan.Answers, plan.Margin)
+		if *planOnly {
+			return nil
+		}
+		status := demo.NewStatus(stderr)
+		m.Progress = status.Progress
+		result, err := v.Run(ctx, m)
+		if status.Clear(); result == nil {
+			return err
+		}
+		return errors.Join(err, outputs.write(ctx, v, result, stdout))
+	})
+}

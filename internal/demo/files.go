@@ -1,0 +1,113 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/internal/cli"
+	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/internal/text"
+	"github.com/lake-go/lake/odrl"
+)
+
+// ReadJSON decodes a file that a person saved.
+func ReadJSON(path string, v any) error {
+	data, err := cli.ReadFile(path, 160<<20)
+	if err != nil {
+		return err
+	}
+	if data, err = text.Decode(data); err == nil {
+		err = strict.Unmarshal(data, v)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// WriteJSON writes v for people to read.
+func WriteJSON(w io.Writer, v any) error {
+	data, err := strict.Indent(v)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+// ReadCard reads a card and checks its signature.
+func ReadCard(path string) (*card.Card, error) {
+	var data strict.Raw
+	if err := ReadJSON(path, &data); err != nil {
+		return nil, err
+	}
+	c, err := card.NewVerifier(card.Config{}).Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+// Passphrase returns LAKE_PASSPHRASE, or else asks at the terminal. With neither
+// it is empty.
+func Passphrase(prompt string) ([]byte, error) {
+	if passphrase, set := os.LookupEnv("LAKE_PASSPHRASE"); set || !term.IsTerminal(int(os.Stdin.Fd())) {
+		return []byte(passphrase), nil
+	}
+	fmt.Fprintf(os.Stderr, "%s: ", prompt)
+	defer fmt.Fprintln(os.Stderr)
+	return term.ReadPassword(int(os.Stdin.Fd()))
+}
+
+// ReadKey reads a key file, and asks for its passphrase if it has one.
+func ReadKey(path string) (*card.PrivateKey, error) {
+	data, err := cli.ReadFile(path, 64<<10)
+	if err != nil {
+		return nil, err
+	}
+	key, err := card.ParseKey(data, nil)
+	if errors.Is(err, card.ErrPassphrase) {
+		var passphrase []byte
+		if passphrase, err = Passphrase("Passphrase for " + text.Plain(path)); err == nil {
+			key, err = card.ParseKey(data, passphrase)
+		}
+	}
+	if errors.Is(err, card.ErrPassphrase) {
+		return nil, fmt.Errorf("%s: %w: type it again, or set LAKE_PASSPHRASE", path, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return key, nil
+}
+
+// ReadIdentity reads a key file and the card that goes with it.
+func ReadIdentity(ctx context.Context, keyFile, cardFile string) (*card.Identity, error) {
+	c, err := ReadCard(cardFile)
+	if err != nil {
+		return nil, err
+	}
+	key, err := ReadKey(keyFile)
+	if err != nil {
+		return nil, err
+	}
+	if !key.Public().Equal(c.Key().Ed25519()) {
+		return nil, fmt.Errorf("%s is not the key of the card %s", keyFile, cardFile)
+	}
+	return card.New(ctx, key, c.Profile())
+}
+
+// Money defines a flag that is an amount of dollars.
+func Money(fs *flag.FlagSet, name string, value odrl.Money, usage string) *odrl.Money {
+	fs.Func(name, usage, func(s string) (err error) {
+		value, err = odrl.ParseMoney(s)
+		return err
+	})
+	return &value
+}
