@@ -73,12 +73,16 @@ func (a *Agent) post(ctx context.Context, to *card.Verified, sealed []byte) ([]b
 	}
 	err = strict.Unmarshal(body, &reply)
 	switch status := response.StatusCode; {
-	case err == nil && reply.Error != nil && reply.Error.Code != errInternal.Code:
-		return nil, Refuse(Malformed, "the peer answered A2A error %d: %s", reply.Error.Code, text.Quote(reply.Error.Message))
-	case status >= 400 && status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout:
-		return nil, Refuse(Malformed, "the peer answered HTTP %d", status)
-	case status != http.StatusOK:
+	case status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
 		return nil, fmt.Errorf("the peer answered HTTP %d", status)
+	case err == nil && reply.Error != nil:
+		err := fmt.Errorf("the peer answered A2A error %d: %s", reply.Error.Code, text.Quote(reply.Error.Message))
+		if reply.Error.Code == errInternal.Code || reply.Error.Code == codeServerError {
+			return nil, err
+		}
+		return nil, Refuse(Malformed, "%w", err)
+	case status != http.StatusOK:
+		return nil, Refuse(Malformed, "the peer answered HTTP %d", status)
 	case err != nil:
 		return nil, fmt.Errorf("the reply: %w", err)
 	case reply.Result.Message.data() == nil:

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +15,6 @@ import (
 
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/internal/cache"
-	"github.com/lake-go/lake/internal/text"
 	"github.com/lake-go/lake/store"
 )
 
@@ -63,6 +62,9 @@ type Observation struct {
 
 // A Handler answers a message that is verified and not a replay. A sender that
 // loses the reply will send a fresh one, so handlers must be idempotent.
+//
+// A [Refusal] is answered as one, and any other error as [Busy]. An error from
+// [Agent.Call] is about someone else, so it too is answered as busy.
 type Handler func(ctx context.Context, m *Message) (Payload, error)
 
 // An Agent is one identity's end of the wire: it answers messages by kind, as
@@ -75,6 +77,7 @@ type Agent struct {
 
 	handlers sync.Map // Handler by kind
 	rates    *cache.LRU[string, *rate.Limiter]
+	blamed   *cache.LRU[string, struct{}] // by key and nonce
 	active   atomic.Int64
 	shedding atomic.Pointer[sealedAt]
 }
@@ -82,8 +85,12 @@ type Agent struct {
 // New returns an agent with no handlers. It refuses a DB that belongs to a
 // sandbox when the verifier does not, or the reverse.
 func New(ctx context.Context, c Config) (*Agent, error) {
-	if c.Identity == nil || c.DB == nil {
+	if c.Identity == nil || c.Identity.Card() == nil || c.DB == nil {
 		return nil, errors.New("an agent needs an Identity and a DB")
+	}
+	if l := c.Limits; min(c.Quota, c.MaxConcurrent, c.Attempts, l.MaxBytes, l.MaxDepth, l.MaxMembers) < 0 ||
+		min(c.MaxWait, l.MaxLife, l.MaxSkew) < 0 || c.Rate < 0 || math.IsNaN(c.Rate) {
+		return nil, errors.New("an agent's Options and Limits cannot be negative")
 	}
 	if c.Verifier == nil {
 		c.Verifier = card.NewVerifier(card.Config{})
@@ -96,7 +103,8 @@ func New(ctx context.Context, c Config) (*Agent, error) {
 	if err := store.Check(ctx, c.DB, c.Verifier.Sandbox()); err != nil {
 		return nil, err
 	}
-	a := &Agent{config: c, key: c.Identity.Card().Key().Thumbprint(), refusal: "rejected", rates: cache.New[string, *rate.Limiter](1024)}
+	a := &Agent{config: c, key: c.Identity.Card().Key().Thumbprint(), refusal: "rejected"}
+	a.rates, a.blamed = cache.New[string, *rate.Limiter](1024), cache.New[string, struct{}](1024)
 	a.nonces = Nonces{DB: c.DB, Receiver: a.key, Quota: c.Quota}
 	if c.Identity.Card().Profile().Role == card.Specialist {
 		a.refusal = "refused"
@@ -119,123 +127,4 @@ func (a *Agent) Handle(kind string, h Handler) error {
 		return fmt.Errorf("the kind %q already has a handler", kind)
 	}
 	return nil
-}
-
-// Receive answers one sealed message with another, for transports other than
-// [Agent.ServeHTTP]. Refusals and outages are replies; it fails only if it
-// cannot sign.
-func (a *Agent) Receive(ctx context.Context, message []byte) ([]byte, error) {
-	defer a.active.Add(-1)
-	if a.active.Add(1) > int64(a.config.MaxConcurrent) {
-		return a.shed(ctx)
-	}
-	var seen sighting
-	var o Observation
-	start := time.Now()
-	reply, err := a.dispatch(ctx, message, &seen, &o)
-	if err != nil {
-		reply = a.failure(ctx, err, &seen, &o)
-	}
-	h := Header{At: a.config.Verifier.Now()}
-	if seen.envelope != nil {
-		h.Audience, h.InReplyTo = seen.envelope.key, seen.envelope.members.Nonce
-	}
-	sealed, err := Seal(ctx, a.config.Identity, h, reply)
-	if a.config.Observe != nil {
-		o.Reply, o.Duration = reply.Kind, time.Since(start)
-		a.config.Observe(o)
-	}
-	return sealed, err
-}
-
-func (a *Agent) dispatch(ctx context.Context, data []byte, seen *sighting, o *Observation) (Payload, error) {
-	c := &a.config
-	m, err := c.Limits.verify(ctx, c.Verifier, data, a.key, seen)
-	if seen.card != nil && c.Blocked != nil && c.Blocked(seen.card) {
-		return Payload{}, Refuse(Quarantined, "this key is on a blocklist that is followed here")
-	}
-	if err != nil {
-		return Payload{}, err
-	}
-	if !a.limiter(m.from.Party()).Allow() {
-		return Payload{}, &Busy{Why: fmt.Sprintf("over the limit of %v messages a second from one sender", c.Rate)}
-	}
-	if err := a.nonces.Claim(ctx, m.from.Party(), &m.envelope, c.Verifier.Now()); err != nil {
-		return Payload{}, err
-	}
-	h, ok := a.handlers.Load(m.Kind())
-	if !ok {
-		return Payload{}, Refuse(Malformed, "unknown kind %s", text.Quote(m.Kind()))
-	}
-	o.Kind = m.Kind()
-	return h.(Handler)(ctx, m)
-}
-
-func (a *Agent) limiter(party string) *rate.Limiter {
-	l, ok := a.rates.Get(party)
-	if !ok {
-		l = rate.NewLimiter(rate.Limit(a.config.Rate), int(min(1e9, max(1, 10*a.config.Rate))))
-		a.rates.Put(party, l, 1)
-	}
-	return l
-}
-
-// failureBody has the members of "rejected", of a specialist's "refused", and
-// of "busy".
-type failureBody struct {
-	Code       Code     `json:"code,omitempty"`
-	Why        string   `json:"why,omitempty"`
-	Problems   []string `json:"problems,omitempty"`
-	RetryAfter float64  `json:"retryAfterMs,omitzero"`
-}
-
-func (a *Agent) failure(ctx context.Context, err error, seen *sighting, o *Observation) Payload {
-	// A refusal that a handler got from a third party is no verdict on this message.
-	if r, ok := errors.AsType[*Refusal](err); ok && r.Reply == nil {
-		o.Code = r.Code
-		switch r.Code {
-		case UnsignedCard, ForgedCard, Unproved, BadSignature, Expired, Replayed, Misaddressed, Impersonation:
-			o.Attack = new(seen.attack(r.Code))
-		}
-		a.config.Logger.InfoContext(ctx, "refused a message", "kind", o.Kind, "code", string(r.Code))
-		body := failureBody{Code: r.Code, Why: text.Cut(text.Plain(r.Why), 500)}
-		if a.refusal == "refused" {
-			body.Problems = []string{body.Why}
-		}
-		return Payload{a.refusal, body}
-	}
-	busy, ok := errors.AsType[*Busy](err)
-	if !ok {
-		a.config.Logger.WarnContext(ctx, "answered busy", "kind", o.Kind, "cause", text.Plain(err.Error()))
-		busy = &Busy{Why: "something that this agent relies on is unavailable"}
-	}
-	return busyPayload(busy)
-}
-
-func busyPayload(b *Busy) Payload {
-	wait := cmp.Or(b.RetryAfter, 250*time.Millisecond+rand.N(500*time.Millisecond))
-	return Payload{"busy", failureBody{Why: b.Why, RetryAfter: float64(wait.Milliseconds())}}
-}
-
-type sealedAt struct {
-	message []byte
-	second  int64
-}
-
-// shed answers busy without reading the message, and signs only once a second,
-// so that refusing is far cheaper than serving.
-func (a *Agent) shed(ctx context.Context) ([]byte, error) {
-	if a.config.Observe != nil {
-		a.config.Observe(Observation{Reply: "busy"})
-	}
-	now := a.config.Verifier.Now()
-	if s := a.shedding.Load(); s != nil && s.second == now.Unix() {
-		return s.message, nil
-	}
-	why := fmt.Sprintf("over the limit of %d messages at once", a.config.MaxConcurrent)
-	message, err := Seal(ctx, a.config.Identity, Header{At: now}, busyPayload(&Busy{Why: why}))
-	if err == nil {
-		a.shedding.Store(&sealedAt{message, now.Unix()})
-	}
-	return message, err
 }

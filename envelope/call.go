@@ -17,6 +17,14 @@ import (
 // key. After busy or a failure of the network it waits and sends a fresh
 // envelope. A peer's refusal, or a reply that does not verify, is a [Refusal].
 func (a *Agent) Call(ctx context.Context, to *card.Verified, p Payload) (*Message, error) {
+	reply, err := a.call(ctx, to, p)
+	if err != nil {
+		return nil, callError{err}
+	}
+	return reply, nil
+}
+
+func (a *Agent) call(ctx context.Context, to *card.Verified, p Payload) (*Message, error) {
 	if to.Key().IsZero() {
 		return nil, errors.New("a call needs a verified peer")
 	}
@@ -54,7 +62,7 @@ func (a *Agent) exchange(ctx context.Context, to *card.Verified, request []byte,
 	if err != nil {
 		return nil, err
 	}
-	m, err := c.Limits.verify(ctx, c.Verifier, data, a.key, new(sighting))
+	m, err := c.Limits.verify(ctx, c.Verifier, data, a.key)
 	if err != nil {
 		return nil, fmt.Errorf("the reply: %w", err)
 	}
@@ -74,12 +82,14 @@ func (a *Agent) exchange(ctx context.Context, to *card.Verified, request []byte,
 		return m, nil
 	}
 	var body failureBody
-	if err := m.Decode(&body); err != nil {
+	err = m.Decode(&body)
+	if m.Kind() == "busy" { // which is never a decision, even if it is badly formed
+		wait := min(max(0, body.RetryAfter), float64(c.MaxWait.Milliseconds()))
+		return nil, &Busy{Why: brief(body.Why), RetryAfter: time.Duration(wait) * time.Millisecond}
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the reply: %w", err)
 	}
-	if m.Kind() == "busy" {
-		wait := min(max(0, body.RetryAfter), float64(c.MaxWait.Milliseconds()))
-		return nil, &Busy{Why: body.Why, RetryAfter: time.Duration(wait) * time.Millisecond}
-	}
-	return nil, &Refusal{Code: cmp.Or(body.Code, Code(m.Kind())), Why: cmp.Or(strings.Join(body.Problems, "; "), body.Why), Reply: m}
+	code, why := cmp.Or(string(body.Code), m.Kind()), cmp.Or(strings.Join(body.Problems, "; "), body.Why)
+	return nil, &Refusal{Code: Code(brief(code)), Why: brief(why), Reply: m}
 }

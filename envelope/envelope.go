@@ -1,11 +1,11 @@
 package envelope
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lake-go/lake/card"
@@ -28,7 +28,7 @@ type Header struct {
 	Issuer    string          // the sender's WebID
 	Audience  card.Thumbprint // the recipient's key; empty only for a broadcast
 	InReplyTo string          // the nonce of the request that this answers
-	Nonce     string          // by default a random UUID
+	Nonce     string          // 16 to 128 characters; by default a random UUID
 	At        time.Time       // when it was signed
 	Life      time.Duration   // by default 5 minutes
 }
@@ -47,11 +47,19 @@ type members struct {
 // Sign returns a bare envelope, {payload, jws}, as nodes and owners' devices
 // use. To message an agent, use [Agent.Call].
 func Sign(ctx context.Context, signer card.Signer, h Header, p Payload) ([]byte, error) {
-	if p.Kind == "" || h.Issuer == "" || h.At.IsZero() {
-		return nil, errors.New("an envelope needs a kind, an issuer and a time")
+	return appendEnvelope(ctx, nil, signer, h, p)
+}
+
+// appendEnvelope leaves room after the envelope for Seal's closing brace.
+func appendEnvelope(ctx context.Context, out []byte, signer card.Signer, h Header, p Payload) ([]byte, error) {
+	if signer == nil || p.Kind == "" || h.Issuer == "" || h.At.IsZero() {
+		return nil, errors.New("an envelope needs a signer, a kind, an issuer and a time")
 	}
 	if h.Nonce == "" {
 		h.Nonce = uuid.New()
+	}
+	if !nonceFits(h.Nonce) {
+		return nil, errors.New("a nonce has 16 to 128 characters")
 	}
 	own := members{Kind: p.Kind, Nonce: h.Nonce, Issuer: h.Issuer, IssuedAt: h.At.Unix(), Expires: h.At.Add(cmp.Or(h.Life, 5*time.Minute)).Unix()}
 	if h.Audience != "" {
@@ -69,8 +77,12 @@ func Sign(ctx context.Context, signer card.Signer, h Header, p Payload) ([]byte,
 		return nil, err
 	}
 	tail := `,"jws":{"protected":"` + jws.Protected + `","signature":"` + jws.Signature + `"}}`
-	return bytes.Join([][]byte{[]byte(`{"payload":`), payload, []byte(tail)}, nil), nil
+	const head = `{"payload":`
+	out = slices.Grow(out, len(head)+len(payload)+len(tail)+1)
+	return append(append(append(out, head...), payload...), tail...), nil
 }
+
+func nonceFits(nonce string) bool { return len(nonce) >= 16 && len(nonce) <= 128 }
 
 // merge returns the canonical form of own and body as one object.
 func merge(own members, body any) ([]byte, error) {
@@ -86,128 +98,18 @@ func merge(own members, body any) ([]byte, error) {
 		if rest[0] != '{' {
 			return nil, errors.New("its body is not a JSON object")
 		}
+		// Only the numbers matter here: limits are the receiver's to set.
 		if err := (strict.Limits{Bytes: len(rest), Depth: len(rest), Members: len(rest)}).Check(rest); err != nil {
 			return nil, err
 		}
-		for name := range strict.Names(rest) {
-			switch name {
-			case "kind", "nonce", "iat", "exp", "iss", "aud", "inReplyTo":
-				return nil, fmt.Errorf("its body uses %q, a name of the envelope's own", name)
-			}
+		for name := range ownMembers(rest) {
+			return nil, fmt.Errorf("its body uses %q, a name of the envelope's own", name)
 		}
 		if len(rest) > 2 {
-			payload = append(append(payload[:len(payload)-1], ','), rest[1:]...)
+			payload[len(payload)-1] = ','
+			payload = append(payload, rest[1:]...)
 		}
 	}
-	return strict.Canonical(payload)
-}
-
-// Limits bound what is received. A zero field takes its default.
-type Limits struct {
-	MaxBytes   int           // default 512 KiB
-	MaxDepth   int           // default 32
-	MaxMembers int           // in one object; default 1,024
-	MaxLife    time.Duration // from iat to exp; default 10 minutes
-	MaxSkew    time.Duration // how far ahead iat may be; default 1 minute
-}
-
-func (l Limits) json() strict.Limits {
-	return strict.Limits{Bytes: l.bytes(), Depth: l.MaxDepth, Members: l.MaxMembers}
-}
-
-func (l Limits) bytes() int { return cmp.Or(l.MaxBytes, 512<<10) }
-
-// Onlooker stands in for the receiver's key when checking a message that was
-// meant for someone else, as an auditor does.
-const Onlooker card.Thumbprint = "*"
-
-// An Envelope is a payload whose signature, dates and audience have been checked.
-type Envelope struct {
-	members members
-	payload []byte // canonical: the very bytes that were verified
-	key     card.Thumbprint
-	kid     string
-}
-
-type wireEnvelope struct {
-	Payload strict.Raw `json:"payload"`
-	JWS     jose.Flat  `json:"jws"`
-}
-
-// Open checks a bare envelope from key to receiver. It keeps no memory: claim
-// the nonce with [Nonces] before acting on it. Its errors are [Refusal]s.
-func (l Limits) Open(data []byte, key card.PublicKey, receiver card.Thumbprint, now time.Time) (*Envelope, error) {
-	var wire wireEnvelope
-	if err := l.json().Decode(data, &wire); err != nil {
-		return nil, Refuse(Malformed, "%w", err)
-	}
-	e, err := wire.verify(key)
-	if err == nil {
-		err = l.check(e, receiver, now)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return e, nil
-}
-
-func (w wireEnvelope) verify(key card.PublicKey) (*Envelope, error) {
-	if w.Payload.Kind() != '{' {
-		return nil, Refuse(BadSignature, "the envelope has no payload object")
-	}
-	err := w.Payload.Canonicalize()
-	if err != nil {
-		return nil, Refuse(Malformed, "%w", err)
-	}
-	e := &Envelope{payload: w.Payload, key: key.Thumbprint()}
-	if e.kid, err = w.JWS.Verify(key.Ed25519(), jose.TypEnvelope, e.payload); err != nil {
-		return nil, Refuse(BadSignature, "envelope: %w", err)
-	}
-	if err := e.Decode(&e.members); err != nil {
-		return nil, err
-	}
-	if m := e.members; m.Kind == "" || m.Issuer == "" || len(m.Nonce) < 16 || len(m.Nonce) > 128 {
-		return nil, Refuse(Malformed, "the payload needs a kind, an iss and a nonce of 16 to 128 characters")
-	}
-	return e, nil
-}
-
-func (l Limits) check(e *Envelope, receiver card.Thumbprint, now time.Time) error {
-	m, life, skew := e.members, cmp.Or(l.MaxLife, 10*time.Minute), cmp.Or(l.MaxSkew, time.Minute)
-	switch {
-	case m.Expires <= now.Unix():
-		return Refuse(Expired, "exp is missing or has passed")
-	case m.IssuedAt > now.Add(skew).Unix():
-		return Refuse(Expired, "iat is over the limit of %v ahead", skew)
-	case m.IssuedAt < m.Expires-int64(life/time.Second):
-		return Refuse(Expired, "the time from iat to exp is over the limit of %v", life)
-	case m.Audience != nil && *m.Audience != receiver && receiver != Onlooker:
-		return Refuse(Misaddressed, "the message is for another key")
-	}
-	return nil
-}
-
-// Kind returns the payload's kind.
-func (e *Envelope) Kind() string { return e.members.Kind }
-
-// Header returns the envelope's own members.
-func (e *Envelope) Header() Header {
-	m := e.members
-	h := Header{Issuer: m.Issuer, Nonce: m.Nonce, At: time.Unix(m.IssuedAt, 0).UTC(), Life: time.Duration(m.Expires-m.IssuedAt) * time.Second}
-	if m.Audience != nil {
-		h.Audience = *m.Audience
-	}
-	if m.InReplyTo != nil {
-		h.InReplyTo = *m.InReplyTo
-	}
-	return h
-}
-
-// Decode reads the signed payload into body, as encoding/json would, except
-// that names match exactly. Its error is a [Refusal], ready to return.
-func (e *Envelope) Decode(body any) error {
-	if err := strict.Unmarshal(e.payload, body); err != nil {
-		return Refuse(Malformed, "payload: %w", err)
-	}
-	return nil
+	err = (*strict.Raw)(&payload).Canonicalize()
+	return payload, err
 }

@@ -68,6 +68,26 @@ type Busy struct {
 
 func (b *Busy) Error() string { return "busy: " + text.Plain(b.Why) }
 
+// A verdict is an error that decides a reply. The outermost in a chain counts.
+type verdict interface {
+	error
+	verdict()
+}
+
+func (Code) verdict()      {}
+func (*Refusal) verdict()  {}
+func (*Busy) verdict()     {}
+func (callError) verdict() {}
+
+// A callError is the failure of a call that we made. If a handler returns it,
+// what it wraps must not be held against the handler's own caller.
+type callError struct{ error }
+
+func (e callError) Unwrap() error { return e.error }
+
+// brief makes text that crosses the wire short and safe to print.
+func brief(s string) string { return text.Cut(text.Plain(text.Cut(s, 500)), 500) }
+
 // cardError gives a card's failure its code. An outage stays an outage.
 func cardError(err error) error {
 	switch {

@@ -28,11 +28,14 @@ const grace = time.Minute
 // (see [card.Verified.Party]) that has used up its quota gets [Busy], because
 // forgetting a live nonce would let its envelope be replayed.
 func (n Nonces) Claim(ctx context.Context, party string, e *Envelope, now time.Time) error {
-	if e == nil || e.key == "" || n.Receiver == "" {
-		return errors.New("claiming a nonce needs a receiver and an opened envelope")
+	if e == nil || e.key == "" || n.Receiver == "" || n.DB == nil {
+		return errors.New("claiming a nonce needs a DB, a receiver and an opened envelope")
 	}
 	key, quota := strict.Name(string(e.key), e.members.Nonce), cmp.Or(n.Quota, 100_000)
 	expires := time.Unix(e.members.Expires, 0)
+	if !now.Before(expires) {
+		return Refuse(Expired, "exp has passed") // and its nonce may be forgotten
+	}
 	return n.DB.Update(ctx, "nonce/"+string(n.Receiver), func(tx store.Tx) error {
 		if _, err := tx.Get(key); err == nil {
 			return Refuse(Replayed, "this nonce has been used")

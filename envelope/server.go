@@ -3,13 +3,10 @@ package envelope
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
-	"sync"
 	"time"
 )
 
@@ -29,11 +26,19 @@ type Server struct {
 
 // Serve serves until ctx ends, closes the listener, and then returns nil. For
 // HTTPS, pass a listener from [crypto/tls.NewListener].
+//
+// When the grace period ends, so do the contexts of any handlers still running,
+// and Serve waits up to half a second more for them to return.
 func (s Server) Serve(ctx context.Context, listener net.Listener) error {
+	if s.Handler == nil || s.MaxConnections < 0 {
+		listener.Close()
+		return errors.New("a server needs a Handler, and MaxConnections cannot be negative")
+	}
 	// Requests outlive ctx by the grace period.
 	requests, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	open := &connections{limit: cmp.Or(s.MaxConnections, 512), all: map[net.Conn]*connection{}, idle: make(chan struct{}, 1)}
+	defer open.wait(500 * time.Millisecond)
 	defer cancel()
-	open := &connections{limit: cmp.Or(s.MaxConnections, 512), all: map[net.Conn]*connection{}}
 	logs := slog.DiscardHandler
 	if s.Logger != nil {
 		logs = s.Logger.Handler()
@@ -63,97 +68,8 @@ func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 	if server.Shutdown(grace) != nil {
 		server.Close()
 	}
-	<-stopped
+	if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
-}
-
-type connections struct {
-	limit int
-	mu    sync.Mutex
-	all   map[net.Conn]*connection
-}
-
-type connection struct {
-	working int       // requests that have wholly arrived and are being answered
-	since   time.Time // when it began to wait for its client
-	used    bool
-}
-
-type connectionKey struct{}
-
-func (cs *connections) add(ctx context.Context, conn net.Conn) context.Context {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	added := &connection{since: time.Now()}
-	cs.all[conn] = added
-	if len(cs.all) > cs.limit {
-		oldest := conn
-		for other, c := range cs.all {
-			if c.working == 0 && c.since.Before(cs.all[oldest].since) {
-				oldest = other
-			}
-		}
-		cs.drop(oldest)
-	}
-	return context.WithValue(ctx, connectionKey{}, added)
-}
-
-func (cs *connections) drop(conn net.Conn) {
-	delete(cs.all, conn)
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn() // a TLS goodbye could block
-	}
-	conn.Close()
-}
-
-func (cs *connections) changed(conn net.Conn, state http.ConnState) {
-	if state == http.StateClosed || state == http.StateHijacked {
-		cs.mu.Lock()
-		defer cs.mu.Unlock()
-		delete(cs.all, conn)
-	}
-}
-
-// closeSilent closes connections that never sent a whole request, which
-// Shutdown would wait for.
-func (cs *connections) closeSilent() {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	for conn, c := range cs.all {
-		if !c.used {
-			cs.drop(conn)
-		}
-	}
-}
-
-func (cs *connections) watch(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c, counted := r.Context().Value(connectionKey{}).(*connection), 0
-		count := func(n int) {
-			cs.mu.Lock()
-			defer cs.mu.Unlock()
-			c.working, counted, c.since, c.used = c.working-counted+n, n, time.Now(), true
-		}
-		defer count(0)
-		if r.ContentLength == 0 {
-			count(1)
-		} else {
-			r = r.WithContext(r.Context()) // a copy, to change
-			r.Body = watchedBody{r.Body, func() { count(1) }}
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
-type watchedBody struct {
-	io.ReadCloser
-	arrived func()
-}
-
-func (b watchedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	if err == io.EOF {
-		b.arrived()
-	}
-	return n, err
 }

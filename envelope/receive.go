@@ -1,0 +1,164 @@
+package envelope
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/lake-go/lake/internal/text"
+)
+
+// Receive answers one sealed message with another, for transports other than
+// [Agent.ServeHTTP]. Refusals and outages are replies; it fails only if it
+// cannot sign.
+func (a *Agent) Receive(ctx context.Context, message []byte) ([]byte, error) {
+	return a.receive(ctx, bytes.Clone(message), nil)
+}
+
+// receive keeps message. If its transport found it malformed, it refuses it unread.
+func (a *Agent) receive(ctx context.Context, message []byte, malformed error) ([]byte, error) {
+	defer a.active.Add(-1)
+	if a.active.Add(1) > int64(a.config.MaxConcurrent) {
+		return a.shed(ctx)
+	}
+	var o Observation
+	var reply Payload
+	var err error
+	start, seen := time.Now(), sighting{data: message}
+	if malformed != nil {
+		err = Refuse(Malformed, "%w", malformed)
+	} else {
+		reply, err = a.dispatch(ctx, &seen, &o)
+	}
+	if err != nil {
+		reply = a.failure(ctx, err, &seen, &o)
+	}
+	h := Header{At: a.config.Verifier.Now()}
+	if seen.envelope != nil {
+		h.Audience, h.InReplyTo = seen.envelope.key, seen.envelope.members.Nonce
+	}
+	sealed, err := Seal(ctx, a.config.Identity, h, reply)
+	if a.config.Observe != nil {
+		o.Reply, o.Duration = reply.Kind, time.Since(start)
+		a.config.Observe(o)
+	}
+	return sealed, err
+}
+
+func (a *Agent) dispatch(ctx context.Context, seen *sighting, o *Observation) (Payload, error) {
+	c := &a.config
+	if err := seen.parse(c.Limits, c.Verifier); err != nil {
+		return Payload{}, err
+	}
+	if c.Blocked != nil && c.Blocked(seen.card) {
+		return Payload{}, Refuse(Quarantined, "this key is on a blocklist that is followed here")
+	}
+	m, err := seen.verify(ctx, c.Limits, c.Verifier, a.key)
+	if err != nil {
+		return Payload{}, err
+	}
+	// Anyone can draw signed replies from an agent and relay them, so these two
+	// are refused before they can use up that agent's rate or quota.
+	h, known := a.handlers.Load(m.Kind())
+	if !known {
+		return Payload{}, Refuse(Malformed, "unknown kind %s", text.Quote(m.Kind()))
+	}
+	if m.envelope.members.InReplyTo != nil {
+		return Payload{}, Refuse(Malformed, "this is a reply, not a request")
+	}
+	o.Kind = m.Kind()
+	if err := a.admit(ctx, m); err != nil {
+		seen.fresh = false
+		return Payload{}, err
+	}
+	return h.(Handler)(ctx, m)
+}
+
+// admit claims m's nonce within its sender's rate. Only a claim that succeeds
+// counts, or replaying one message would shut its sender out.
+func (a *Agent) admit(ctx context.Context, m *Message) error {
+	c, party := &a.config, m.from.Party()
+	limiter, ok := a.rates.Get(party)
+	if !ok {
+		limiter = rate.NewLimiter(rate.Limit(min(1e9, c.Rate)), int(min(1e9, max(1, 10*c.Rate))))
+		a.rates.Put(party, limiter, 1)
+	}
+	if limiter.Tokens() < 1 {
+		return &Busy{Why: fmt.Sprintf("over the limit of %v messages a second from one sender", c.Rate)}
+	}
+	if err := a.nonces.Claim(ctx, party, &m.envelope, c.Verifier.Now()); err != nil {
+		return err
+	}
+	limiter.Reserve()
+	return nil
+}
+
+// failureBody has the members of "rejected", of a specialist's "refused", and
+// of "busy".
+type failureBody struct {
+	Code       Code     `json:"code,omitempty"`
+	Why        string   `json:"why,omitempty"`
+	Problems   []string `json:"problems,omitempty"`
+	RetryAfter float64  `json:"retryAfterMs,omitzero"`
+}
+
+func (a *Agent) failure(ctx context.Context, err error, seen *sighting, o *Observation) Payload {
+	outermost, _ := errors.AsType[verdict](err)
+	switch v := outermost.(type) {
+	case *Busy:
+		return busyPayload(v)
+	case Code:
+		return a.refuse(ctx, &Refusal{Code: v, Why: string(v)}, seen, o)
+	case *Refusal:
+		if v.Reply == nil { // or else it is a third party's
+			return a.refuse(ctx, v, seen, o)
+		}
+	}
+	a.config.Logger.WarnContext(ctx, "answered busy", "kind", o.Kind, "cause", text.Plain(err.Error()))
+	return busyPayload(&Busy{Why: "something that this agent relies on is unavailable"})
+}
+
+func (a *Agent) refuse(ctx context.Context, r *Refusal, seen *sighting, o *Observation) Payload {
+	o.Code, o.Attack = r.Code, a.attack(seen, r.Code)
+	a.config.Logger.InfoContext(ctx, "refused a message", "kind", o.Kind, "code", string(r.Code))
+	body := failureBody{Code: r.Code, Why: brief(r.Why)}
+	if a.refusal == "refused" {
+		body.Problems = []string{body.Why}
+	}
+	return Payload{a.refusal, body}
+}
+
+func busyPayload(b *Busy) Payload {
+	wait := cmp.Or(max(0, b.RetryAfter), 250*time.Millisecond+rand.N(500*time.Millisecond))
+	return Payload{"busy", failureBody{Why: brief(b.Why), RetryAfter: float64(wait.Milliseconds())}}
+}
+
+type sealedAt struct {
+	message []byte
+	second  int64
+}
+
+// shed answers busy without verifying the message, and signs only once a
+// second, so that refusing is far cheaper than serving.
+func (a *Agent) shed(ctx context.Context) ([]byte, error) {
+	if a.config.Observe != nil {
+		a.config.Observe(Observation{Reply: "busy"})
+	}
+	now, s := a.config.Verifier.Now(), a.shedding.Load()
+	if s == nil || s.second != now.Unix() {
+		why := fmt.Sprintf("over the limit of %d messages at once", a.config.MaxConcurrent)
+		message, err := Seal(ctx, a.config.Identity, Header{At: now}, busyPayload(&Busy{Why: why}))
+		if err != nil {
+			return nil, err
+		}
+		s = &sealedAt{message, now.Unix()}
+		a.shedding.Store(s)
+	}
+	return bytes.Clone(s.message), nil
+}
