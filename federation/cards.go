@@ -29,8 +29,8 @@ func (n *Node) serveCards(w http.ResponseWriter, r *http.Request) error {
 		}
 		limit, room = min(asked, maxPage), pageBytes
 	}
-	afterRole, afterKey, _ := strings.Cut(after, "/")
-	if after != "" && (cleanToken(afterRole) == "" || !isThumbprint(afterKey) || role != "" && afterRole != role) {
+	afterRole, number, _ := strings.Cut(after, "/")
+	if _, err := strconv.ParseUint(number, 16, 64); after != "" && (err != nil || len(number) > 16 || cleanToken(afterRole) == "" || role != "" && afterRole != role) {
 		return envelope.Refuse(envelope.Malformed, "after is not a cursor of this search")
 	}
 	index, within := indexKey(query.Get("skill"), query.Get("tag")), ""
@@ -38,8 +38,8 @@ func (n *Node) serveCards(w http.ResponseWriter, r *http.Request) error {
 		within = cleanToken(role) + "/"
 	}
 
-	var etag string
-	var found []string // cursors: role/key
+	var etag, cursor string
+	var found []string // keys
 	var more bool
 	if err := n.view(r.Context(), func(t *txn) {
 		etag, found = fmt.Sprintf(`"%s"`, strict.Name(string(t.key), fmt.Sprint(t.state.Registry))), nil
@@ -47,13 +47,14 @@ func (n *Node) serveCards(w http.ResponseWriter, r *http.Request) error {
 			return
 		}
 		left := room
-		for name, value := range t.scan(index+within, strings.TrimPrefix(after, within)) {
-			size, _ := strconv.Atoi(string(value))
+		for place, value := range t.scan(index+within, strings.TrimPrefix(after, within)) {
+			name, length, _ := strings.Cut(string(value), " ")
+			size, _ := strconv.Atoi(length)
 			left -= size + 256 // with the members beside the card
 			if more = len(found) == limit || left < 0 && len(found) > 0; more {
 				break
 			}
-			found = append(found, within+name)
+			found, cursor = append(found, name), within+place
 		}
 	}); err != nil {
 		return err
@@ -65,7 +66,7 @@ func (n *Node) serveCards(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	if more {
-		w.Header().Set(nextHeader, found[len(found)-1])
+		w.Header().Set(nextHeader, cursor)
 	}
 	n.writeCards(w, r, found)
 	return nil
@@ -73,15 +74,14 @@ func (n *Node) serveCards(w http.ResponseWriter, r *http.Request) error {
 
 // writeCards reads a few cards at a time, so that a slow client holds neither
 // a transaction nor much memory.
-func (n *Node) writeCards(w http.ResponseWriter, r *http.Request, cursors []string) {
+func (n *Node) writeCards(w http.ResponseWriter, r *http.Request, names []string) {
 	out, separator := bufio.NewWriterSize(w, 32<<10), ""
 	_ = out.WriteByte('[')
-	for some := range slices.Chunk(cursors, 100) {
+	for some := range slices.Chunk(names, 100) {
 		var listings [][]byte
 		if err := n.view(r.Context(), func(t *txn) {
 			listings = nil
-			for _, cursor := range some {
-				_, name, _ := strings.Cut(cursor, "/")
+			for _, name := range some {
 				e := t.entry(name)
 				if route, listed := e.route(); listed {
 					listings = append(listings, t.encode(listing{e.id(), e.card, e.Proof, e.Proof == card.Sandboxed, route.then(t.key)}))
@@ -96,9 +96,9 @@ func (n *Node) writeCards(w http.ResponseWriter, r *http.Request, cursors []stri
 			_, _ = out.Write(l)
 			separator = ","
 		}
-		cursors = cursors[len(some):]
+		names = names[len(some):]
 	}
-	if len(cursors) == 0 {
+	if len(names) == 0 {
 		_ = out.WriteByte(']')
 	}
 	_ = out.Flush()

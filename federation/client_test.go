@@ -76,10 +76,13 @@ func TestSubscribeSkipsFramesThatItCannotRead(t *testing.T) {
 		stream, err := client.Subscribe(t.Context())
 		require.NoError(t, err)
 		var got []federation.Kind
-		for e := range stream {
-			got = append(got, e.Kind)
+		for e, end := range stream {
+			if err = end; end == nil {
+				got = append(got, e.Kind)
+			}
 		}
-		require.Equal(t, []federation.Kind{federation.Knock, ""}, got, "and then the error")
+		require.Equal(t, []federation.Kind{federation.Knock}, got)
+		require.ErrorContains(t, err, "its event stream")
 	})
 }
 

@@ -33,6 +33,7 @@ type entry struct {
 
 // standing is why an entry is kept.
 type standing struct {
+	Number   int64             `json:"number"` // its place in the order of arrival
 	Direct   bool              `json:"direct,omitzero"`
 	Supplies map[string]supply `json:"supplies,omitempty"` // by peer
 	Seen     int64             `json:"seen"`               // its last sign of life, in Unix milliseconds
@@ -109,7 +110,8 @@ func issuerKey(issuer, kid string) string {
 }
 
 // indexKey is the prefix of the cards that have a skill and a tag, either of
-// which may be empty. Every pair has its own, so no search filters.
+// which may be empty. Every pair has its own, so no search filters. Cards
+// are in order of arrival, so that a crowd of them dirties few pages of a store.
 func indexKey(skill, tag string) string { return indexPrefix + strict.Name(skill, tag) + "/" }
 
 // derived returns the keys that point at e, with their values.
@@ -130,7 +132,7 @@ func (t *txn) derived(e *entry) map[string]string {
 	if e.listed() {
 		for _, skill := range append([]string{""}, e.Skills...) {
 			for _, tag := range append([]string{""}, e.Tags...) {
-				keys[indexKey(skill, tag)+string(e.Role)+"/"+name] = strconv.Itoa(len(e.card))
+				keys[indexKey(skill, tag)+string(e.Role)+"/"+ordinal(e.Number)] = name + " " + strconv.Itoa(len(e.card))
 			}
 		}
 	}

@@ -48,15 +48,13 @@ func (t *txn) writeLog() {
 		return
 	}
 	t.state.Commits++
-	t.putBytes(logPrefix+logName(t.state.Commits), joinLines(t.frames), logLife)
+	t.putBytes(logPrefix+ordinal(t.state.Commits), joinLines(t.frames), logLife)
 	recent := lines(t.bytes(recentKey))
 	for _, s := range t.recent {
 		recent = append(recent, t.encode(s))
 	}
 	t.putBytes(recentKey, joinLines(recent[max(len(recent)-recentEvents, 0):]), 0)
 }
-
-func logName(commit int64) string { return fmt.Sprintf("%016x", commit) }
 
 func (k Kind) phrase() string { return phrases[k] }
 

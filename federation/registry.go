@@ -97,6 +97,10 @@ func (t *txn) admit(examined *entry, claim func(*standing)) error {
 	if err := t.checkRoom(cmp.Or(old, ousted), next); err != nil {
 		return err
 	}
+	if old == nil {
+		t.state.Admitted++
+		next.Number = t.state.Admitted
+	}
 	if ousted != nil {
 		t.save(ousted, nil, Event{Replaced: true})
 	}

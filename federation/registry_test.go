@@ -241,11 +241,11 @@ func TestAListingPastItsLimitIsRefusedWholeAndServedInPages(t *testing.T) {
 		paging := w.client("n", federation.ClientConfig{MaxEntries: 2})
 		require.ElementsMatch(t, cardsOf(all...), w.search(paging, federation.Query{}))
 		require.Len(t, w.traffic(), 3)
-		require.ElementsMatch(t, cardsOf(all[1:]...), w.search(paging, federation.Query{Role: card.House}))
+		require.Equal(t, cardsOf(all[1:]...), w.search(paging, federation.Query{Role: card.House}), "in order of arrival")
 
 		n.get("/cards?limit=0").refuses(t, http.StatusBadRequest, "malformed", "limit")
 		n.get("/cards?limit=1&after=%00").refuses(t, http.StatusBadRequest, "malformed", "cursor")
-		n.get("/cards?limit=1&role=house&after=visitor/"+someKey).refuses(t, http.StatusBadRequest, "malformed", "cursor")
+		n.get("/cards?limit=1&role=house&after=visitor/1").refuses(t, http.StatusBadRequest, "malformed", "cursor")
 
 		n.config.MaxEntries, n.config.MaxListingBytes = 0, 3000
 		n.restart()

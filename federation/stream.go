@@ -95,7 +95,7 @@ func (n *Node) tail(ctx context.Context) {
 				n.stream.add(t.state.Commits, nil, true)
 				return
 			}
-			for name, data := range t.scan(logPrefix, logName(last)) {
+			for name, data := range t.scan(logPrefix, ordinal(last)) {
 				last, _ = strconv.ParseInt(name, 16, 64)
 				n.stream.add(last, lines(data), true)
 			}

@@ -23,7 +23,7 @@ const (
 	recentKey    = "recent"  // the last events, a line each
 	logPrefix    = "log/"    // commit number: its frames, a line each
 	cardPrefix   = "card/"   // key: an entry
-	indexPrefix  = "index/"  // skill and tag, role, key: the card's size
+	indexPrefix  = "index/"  // skill and tag, role, number: a key and its card's size
 	issuerPrefix = "iss/"    // WebID or card URL, kid, key: registered directly
 	urlPrefix    = "url/"    // card URL: key
 	partyPrefix  = "party/"  // registrable domain: how many cards
@@ -42,6 +42,7 @@ const (
 type state struct {
 	Counters  Counters `json:"counters"`
 	Cards     int      `json:"cards"`     // entries, listed or not
+	Admitted  int64    `json:"admitted"`  // entries ever
 	Strangers int      `json:"strangers"` // domains remembered for having knocked
 	Events    int64    `json:"events"`
 	Commits   int64    `json:"commits"`  // that had events
@@ -193,6 +194,9 @@ func (db nested) View(_ context.Context, _ string, fn func(store.Reader) error) 
 }
 
 func (db nested) Update(_ context.Context, _ string, fn func(store.Tx) error) error { return fn(db.tx) }
+
+// ordinal writes n so that keys sort by it.
+func ordinal(n int64) string { return fmt.Sprintf("%016x", n) }
 
 func lines(data []byte) [][]byte {
 	if len(data) == 0 {
