@@ -29,8 +29,8 @@ type Config struct {
 	// are honoured. With a real rail, list your customers' budget holders.
 	Signers trust.List
 
-	// OnSettled, if set, is told of payments as the rail confirms them. It must
-	// not block.
+	// OnSettled, if set, is told of payments as the rail confirms them: never
+	// twice, and after a crash perhaps not at all. It must not block.
 	OnSettled func(total odrl.Money, count int)
 
 	MaxBatch    int           // payments in one request; default 500
@@ -49,6 +49,9 @@ func New(ctx context.Context, c Config) (*Agent, error) {
 	if c.Rail == nil {
 		return nil, errors.New("a payments agent needs a Rail, if only ap2.Simulated{}")
 	}
+	if c.MaxBatch < 0 || c.RailTimeout < 0 {
+		return nil, errors.New("a payments agent's MaxBatch and RailTimeout cannot be negative")
+	}
 	c.MaxBatch, c.RailTimeout = cmp.Or(c.MaxBatch, 500), cmp.Or(c.RailTimeout, 20*time.Second)
 	agent, err := envelope.New(ctx, envelope.Config{Identity: c.Identity, DB: c.DB, Verifier: c.Verifier, Logger: c.Logger, Options: c.Options})
 	if err != nil {
@@ -60,26 +63,6 @@ func New(ctx context.Context, c Config) (*Agent, error) {
 
 // ServeHTTP is [envelope.Agent.ServeHTTP].
 func (a *Agent) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.agent.ServeHTTP(w, r) }
-
-// Run calls [Agent.Resume] now and each minute, until ctx ends.
-func (a *Agent) Run(ctx context.Context) error {
-	for {
-		if err := a.Resume(ctx); err != nil && ctx.Err() == nil {
-			a.agent.Config().Logger.WarnContext(ctx, "payments are still unsettled", "cause", err)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(time.Minute):
-		}
-	}
-}
-
-func (a *Agent) settled(total odrl.Money, count int) {
-	if a.config.OnSettled != nil {
-		a.config.OnSettled(total, count)
-	}
-}
 
 const (
 	codeMandate    envelope.Code = "mandate"
@@ -136,10 +119,23 @@ func (a *Agent) settleBody(ctx context.Context, from *card.Verified, body settle
 	if err != nil {
 		return nil, err
 	}
-	reply := &settledBody{Total: s.Total, Remaining: s.Remaining}
-	for _, r := range s.Receipts {
-		if !r.IsZero() {
-			reply.Receipts = append(reply.Receipts, settledReceipt{payeeOf(r.Credential), r.Credential})
+	// Receipts are larger than payments, and a reply that its sender refuses for
+	// its size would leave every house paid and none with a receipt. Those that
+	// do not fit are left for the next request.
+	const envelopeBytes, receiptBytes = 8 << 10, 32
+	room := cmp.Or(a.config.Options.Limits.MaxBytes, 512<<10) - len(a.config.Identity.Card().Bytes()) - envelopeBytes
+	reply, counted := &settledBody{Remaining: s.Remaining}, map[*debit]bool{}
+	for i, r := range s.Receipts {
+		if r.IsZero() {
+			continue
+		}
+		d := s.debits[i]
+		if room -= len(r.Credential) + len(d.Payee) + receiptBytes; room < 0 && len(reply.Receipts) > 0 {
+			break
+		}
+		reply.Receipts = append(reply.Receipts, settledReceipt{d.Payee, r.Credential})
+		if !counted[d] {
+			reply.Total, counted[d] = reply.Total+d.Amount, true
 		}
 	}
 	return reply, nil

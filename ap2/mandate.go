@@ -49,8 +49,8 @@ type intentSubject struct {
 // Sign returns the Intent Mandate. The human's card must be on the agent's
 // domain, with a key of its own.
 func (i Intent) Sign(ctx context.Context, human *card.Identity, now time.Time) (trust.Attachment, error) {
-	if i.Agent == "" || i.Study == "" || i.Budget <= 0 || !i.Expires.After(now) {
-		return trust.Attachment{}, errors.New("an intent needs an agent, a study, a budget and an expiry in the future")
+	if human == nil || i.Agent == "" || i.Study == "" || i.Budget <= 0 || !i.Expires.After(now) {
+		return trust.Attachment{}, errors.New("an intent needs a signer, an agent, a study, a budget and an expiry in the future")
 	}
 	subject := intentSubject{Agent: i.Agent, Description: i.Description, Study: i.Study, Expires: strict.Time{Time: i.Expires}}
 	subject.Budget.Currency, subject.Budget.Amount = currency, i.Budget
@@ -87,8 +87,8 @@ func OpenMandate(ctx context.Context, v *card.Verifier, a trust.Attachment, agen
 		return nil, invalid("the Intent Mandate is for the agent %s", text.Quote(s.Agent))
 	case s.Budget.Currency != currency:
 		return nil, invalid("the budget's currency is %s, not USD", text.Quote(s.Budget.Currency))
-	case s.Study == "" || s.Expires.IsZero():
-		return nil, invalid("the Intent Mandate needs a study and an intent_expiry")
+	case s.Study == "" || s.Budget.Amount == 0 || s.Expires.IsZero():
+		return nil, invalid("the Intent Mandate needs a study, a budget and an intent_expiry")
 	case s.Confirm:
 		return nil, invalid("the Intent Mandate asks for each payment to be confirmed, which the Lake cannot do")
 	}
@@ -140,13 +140,21 @@ func (s paymentSubject) payment() (Payment, error) {
 		return Payment{}, invalid("the amount is not above zero")
 	case s.Agreement == "" || s.Intent == "":
 		return Payment{}, invalid("it names no agreement or no Intent Mandate")
+	case !isName(s.Payee) || !isName(s.Agreement):
+		return Payment{}, invalid("its payee and agreement must each be printable text of 1 to 2,048 bytes")
 	}
 	return Payment{s.Payee, s.Amount.Value, s.Agreement}, nil
 }
 
+// isName bounds what goes to a rail and into a receipt.
+func isName(s string) bool { return s != "" && len(s) <= 2048 && text.Plain(s) == s }
+
 // SignPayment returns the agent's Payment Mandate for p.
 func (m *Mandate) SignPayment(ctx context.Context, agent card.Signer, p Payment, now time.Time) (string, error) {
 	subject := paymentSubject{p.Payee, amount{currency, p.Amount}, m.digest, p.Agreement}
+	if _, err := subject.payment(); err != nil {
+		return "", fmt.Errorf("the payment to %s: %w", text.Quote(p.Payee), err)
+	}
 	return trust.Draft{Type: typePayment, Issuer: m.intent.Agent, Subject: subject, At: now}.Sign(ctx, agent)
 }
 

@@ -7,8 +7,7 @@ import (
 
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/envelope"
-	"github.com/lake-go/lake/internal/jose"
-	"github.com/lake-go/lake/internal/strict"
+	"github.com/lake-go/lake/internal/text"
 	"github.com/lake-go/lake/trust"
 )
 
@@ -16,6 +15,10 @@ import (
 // returns the mandate and checked receipt of each payment that was settled.
 // Those missing may be sent again, as may the whole batch after an error:
 // nothing is paid twice. Past the budget, the error is [OverBudget].
+//
+// A request must fit in one message, which 100 payments do with room to spare.
+// An agreement already paid under another mandate gets its first receipt, whose
+// Intent names that mandate.
 func (m *Mandate) Pay(ctx context.Context, from *envelope.Agent, to *card.Verified, payments []Payment) (_ map[Payment]Link, err error) {
 	c, tokens, signed := from.Config(), make([]string, len(payments)), map[Payment]string{}
 	for i, p := range payments {
@@ -34,14 +37,18 @@ func (m *Mandate) Pay(ctx context.Context, from *envelope.Agent, to *card.Verifi
 	if err != nil {
 		return nil, err
 	}
+	if reply.Kind() != "settled" {
+		return nil, envelope.Refuse(envelope.Malformed, "%s answered %s, not settled", to.Domain(), text.Quote(reply.Kind()))
+	}
 	var settled settledBody
 	if err := reply.Decode(&settled); err != nil {
 		return nil, err
 	}
 	links, signer := map[Payment]Link{}, to.Card().Bytes()
+	agent := trust.List{{Domain: to.Domain(), Keys: []card.Thumbprint{to.Key().Thumbprint()}}}
 	for _, r := range settled.Receipts {
 		a := trust.Attachment{Credential: r.Credential, Card: signer}
-		receipt, err := OpenReceipt(ctx, c.Verifier, trust.List{{Domain: to.Domain()}}, a, r.Payee)
+		receipt, err := OpenReceipt(ctx, c.Verifier, agent, a, r.Payee)
 		if err != nil {
 			return nil, fmt.Errorf("a receipt from %s: %w", to.Domain(), err)
 		}
@@ -50,14 +57,4 @@ func (m *Mandate) Pay(ctx context.Context, from *envelope.Agent, to *card.Verifi
 		}
 	}
 	return links, nil
-}
-
-// payeeOf reads the payee from a receipt that we have just signed.
-func payeeOf(token string) string {
-	var doc struct {
-		Subject receiptSubject `json:"credentialSubject"`
-	}
-	_, payload, _ := jose.Split(token)
-	_ = strict.Unmarshal(payload, &doc)
-	return doc.Subject.Payee
 }

@@ -9,7 +9,8 @@ import (
 // A Rail moves money. It must be safe for concurrent use.
 type Rail interface {
 	// Settle makes the transfer and returns its reference, which goes in the
-	// receipt. It may be called again with the same Key, at any time and from
+	// receipt as printable text of at most 256 characters. It must return when
+	// ctx ends. It may be called again with the same Key, at any time and from
 	// any replica, and must then move nothing more. After an error the outcome
 	// is taken as unknown: the sum stays debited, and the call is repeated.
 	Settle(ctx context.Context, t Transfer) (reference string, err error)
