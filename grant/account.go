@@ -100,8 +100,8 @@ func (g *Gate) FileReceipt(ctx context.Context, receipt trust.Attachment) (name 
 		}
 		name = stem(r.Agreement)
 		return g.commit(ctx, c, func(s *state, now time.Time) (*entry, error) {
-			switch a := s.Answered[r.Agreement]; {
-			case a == nil:
+			switch a, _ := s.progress(r.Agreement); {
+			case !a.Answered:
 				return nil, envelope.Refuse(codeReceipt, "nothing was answered under that agreement")
 			case a.Price != r.Amount:
 				return nil, envelope.Refuse(codeReceipt, "the receipt is for %s, and the agreement for %s", r.Amount, a.Price)
@@ -121,8 +121,8 @@ func (g *Gate) FileResult(ctx context.Context, from *card.Verified, offerID stri
 	uid := g.uid(offerID, from)
 	return g.again(ctx, func(c *consent) error {
 		return g.commit(ctx, c, func(s *state, _ time.Time) (*entry, error) {
-			a := s.Answered[uid]
-			if a == nil || table == nil || table.Study() == nil || table.Study().ID() != a.Study {
+			a, _ := s.progress(uid)
+			if !a.Answered || table == nil || table.Study() == nil || keyOf(table.Study().ID()) != a.Study {
 				return nil, envelope.Refuse(envelope.Malformed, "this house did not answer that study under that offer")
 			}
 			if a.Result {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/lake-go/lake/card"
@@ -46,7 +45,8 @@ type Answer struct {
 // fresh draws would average away. A refusal is [ErrExcluded]; any other error
 // is an outage, and nothing has left.
 func (g *Gate) Answer(ctx context.Context, from *card.Verified, request Computation) (a Answer, err error) {
-	err = g.again(ctx, func(c *consent) error { return g.answer(ctx, c, from, request, &a) })
+	// A release cannot be taken back, so it looks at the wallet too.
+	err = retry(ctx, g.freshConsent, func(c *consent) error { return g.answer(ctx, c, from, request, &a) })
 	if err != nil {
 		return Answer{}, err
 	}
@@ -63,13 +63,13 @@ func (g *Gate) answer(ctx context.Context, c *consent, from *card.Verified, requ
 	if err != nil {
 		return err
 	}
-	o, fields := e.Offer, e.Grant.Agreement.Terms().Fields
+	o := e.Offer
 	switch {
 	case request.Grant != e.Grant.Token:
 		return excluded("it is not the grant that is on file")
 	case o.Study == nil || request.Study == nil || request.Study.ID() != o.Study.ID():
 		return excluded("the grant is not for this study")
-	case !subset(o.Study.Fields(), fields):
+	case !subset(o.Study.Fields(), presented.Subject.Fields):
 		return excluded("the study reads a field that is not granted")
 	}
 	if err := g.stands(c, lists, e); err != nil {
@@ -98,10 +98,11 @@ func (g *Gate) answer(ctx context.Context, c *consent, from *card.Verified, requ
 
 	var filed *entry
 	err = g.commit(ctx, c, func(s *state, now time.Time) (_ *entry, err error) {
-		if filed, err = nil, s.permits(e, now); err != nil || s.Answered[uid] != nil {
+		p, _ := s.progress(uid)
+		if filed, err = nil, s.permits(e, now); err != nil || p.Answered {
 			return nil, err
 		}
-		r := &release{Fragment: s.Fragments[o.Study.ID()], ClaimsRead: len(found.claims), Release: Release{
+		r := &release{Fragment: s.fragment(o.Study.ID()), ClaimsRead: len(found.claims), Release: Release{
 			At: now.UTC().Truncate(time.Millisecond), Agreement: uid, Requester: o.Visitor.Domain, Study: o.Study.ID(), Question: o.Study.Question(),
 			Purpose: o.Offer.Purpose, Fields: o.Study.Fields(), Epsilon: o.Study.Epsilon(), Price: o.Offer.Price, Problems: found.problems,
 		}}
@@ -127,7 +128,7 @@ func (g *Gate) answer(ctx context.Context, c *consent, from *card.Verified, requ
 		if err = s.permits(e, g.now()); s.Epoch != c.epoch {
 			err = errStale
 		}
-		a.Study, a.Fragment = o.Study.ID(), slices.Clone(s.Fragments[o.Study.ID()])
+		a.Study, a.Fragment = o.Study.ID(), s.fragment(o.Study.ID())
 	})
 	return err
 }
@@ -149,13 +150,13 @@ func (s *state) permits(e *entry, now time.Time) error {
 // returned to be filed.
 func (g *Gate) granted(ctx context.Context, from *card.Verified, uid, offered string) (e *entry, countersignature string, err error) {
 	d, isAsk := g.find(uid)
-	if d == nil || isAsk || d.Key != from.Key().Thumbprint() {
+	if d == nil || isAsk {
 		return nil, "", excluded("no such grant is on file for this key")
 	}
 	if !d.open(g.now()) {
 		return nil, "", excluded("the grant is revoked or has expired")
 	}
-	if e, err = g.read(ctx, d.Entry); err != nil {
+	if e, err = g.read(ctx, d.Entry, kindGrant); err != nil {
 		return nil, "", err
 	}
 	if v := e.Offer.Visitor; v.Domain != from.Domain() || v.WebID != from.WebID() {

@@ -1,7 +1,6 @@
 package grant
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -13,7 +12,7 @@ func (g *Gate) Requests(ctx context.Context) ([]Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := g.openEntries(ctx, func(s *state) map[string]*deal { return s.Asks })
+	entries, err := g.openEntries(ctx, kindAsk, func(s *state) map[string]*deal { return s.Asks })
 	if err != nil {
 		return nil, err
 	}
@@ -33,12 +32,12 @@ func (s *state) request(c *consent, e *entry, now time.Time) Request {
 		Findings: o.Findings, Budget: c.rules.Privacy().Budget, Reason: e.Ask.Reason, At: e.At.UTC(), Expires: e.Ask.Until.UTC(),
 	}
 	r.Fields = slices.Clone(r.Fields)
-	r.Findings.Spent, r.Findings.Repeat = s.spent(now), s.Fragments[o.Offer.Study] != nil
+	r.Findings.Spent, r.Findings.Repeat = s.spent(now), s.fragment(o.Offer.Study) != nil
 	return r
 }
 
 // openEntries reads the entries of the open deals in one of the state's maps.
-func (g *Gate) openEntries(ctx context.Context, of func(*state) map[string]*deal) ([]*entry, error) {
+func (g *Gate) openEntries(ctx context.Context, k kind, of func(*state) map[string]*deal) ([]*entry, error) {
 	var numbers []int64
 	g.view(func(s *state) {
 		now := g.now()
@@ -49,13 +48,13 @@ func (g *Gate) openEntries(ctx context.Context, of func(*state) map[string]*deal
 		}
 	})
 	slices.Sort(numbers)
-	return g.readAll(ctx, numbers)
+	return g.readAll(ctx, k, numbers)
 }
 
-func (g *Gate) readAll(ctx context.Context, numbers []int64) (entries []*entry, err error) {
+func (g *Gate) readAll(ctx context.Context, k kind, numbers []int64) (entries []*entry, err error) {
 	entries = make([]*entry, len(numbers))
 	for i, n := range numbers {
-		if entries[i], err = g.read(ctx, n); err != nil {
+		if entries[i], err = g.read(ctx, n, k); err != nil {
 			return nil, err
 		}
 	}
@@ -73,7 +72,7 @@ func (g *Gate) waiting(ctx context.Context, id string) (*entry, error) {
 	case !d.open(g.now()):
 		return nil, refused("that request expired at %s: the visitor must make a new offer", d.Until)
 	}
-	return g.read(ctx, d.Entry)
+	return g.read(ctx, d.Entry, kindAsk)
 }
 
 // Allow files a live grant, from [Request.Sign], if the owner's key signed it
@@ -83,11 +82,13 @@ func (g *Gate) Allow(ctx context.Context, id, grant string) (d Decision, to Visi
 	err = g.again(ctx, func(c *consent) error {
 		if known, isAsk := g.find(id); known.open(g.now()) && !isAsk {
 			// The device may be repeating a call whose reply was lost.
-			if e, err := g.read(ctx, known.Entry); err != nil || e.Grant.Token == grant {
-				if err == nil {
-					d, to = joined(e), e.Offer.Visitor
-				}
-				return cmp.Or(err, g.writeDocuments(ctx))
+			e, err := g.read(ctx, known.Entry, kindGrant)
+			if err != nil {
+				return err
+			}
+			if e.Grant.Token == grant && g.stands(c, g.lists(c.rules), e) == nil {
+				d, to = joined(e), e.Offer.Visitor
+				return g.writeDocuments(ctx)
 			}
 		}
 		asked, err := g.waiting(ctx, id)
@@ -113,7 +114,10 @@ func (g *Gate) Allow(ctx context.Context, id, grant string) (d Decision, to Visi
 		}
 		return err
 	})
-	return d, to, err
+	if err != nil {
+		return Decision{}, Visitor{}, err
+	}
+	return d, to, nil
 }
 
 func (g *Gate) checkAllow(ctx context.Context, c *consent, asked *entry, grant string) (_ *filedGrant, shownOverBudget bool, _ error) {
@@ -141,7 +145,12 @@ func (g *Gate) checkAllow(ctx context.Context, c *consent, asked *entry, grant s
 	if err := match(t, agreement, o.Offer, g.webID, o.Visitor.WebID); err != nil {
 		return nil, false, refused("%w", err)
 	}
-	return &filedGrant{Token: grant, Agreement: agreement, By: byOwner}, t.Subject.OverBudget == nil || *t.Subject.OverBudget, nil
+	// A device that knows nothing of budgets showed only the ask's reason.
+	shownOverBudget = asked.Ask.OverBudget
+	if t.Subject.OverBudget != nil {
+		shownOverBudget = *t.Subject.OverBudget
+	}
+	return &filedGrant{Token: grant, Agreement: agreement, By: byOwner}, shownOverBudget, nil
 }
 
 func (g *Gate) sharesOfferID(asked *entry) (shared bool) {

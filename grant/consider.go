@@ -13,7 +13,6 @@ import (
 	"github.com/lake-go/lake/envelope"
 	"github.com/lake-go/lake/internal/strict"
 	"github.com/lake-go/lake/odrl"
-	"github.com/lake-go/lake/store"
 )
 
 // All that a visitor is told, whatever the reason.
@@ -59,11 +58,10 @@ func (g *Gate) Consider(ctx context.Context, k *Knock) (d Decision, err error) {
 
 func (g *Gate) consider(ctx context.Context, c *consent, k *Knock) (Decision, error) {
 	id, uid := k.offer.ID, g.uid(k.offer.ID, k.from)
-	if known, _ := g.find(uid); known != nil {
-		if known.Terms != terms(k.offer) {
-			return Decision{}, envelope.Refuse(envelope.Malformed, "this offer id has been used with other terms")
-		}
-		return g.status(ctx, c, uid)
+	if known, _ := g.find(uid); known != nil && known.Terms != terms(k.offer) {
+		return Decision{}, envelope.Refuse(envelope.Malformed, "this offer id has been used with other terms")
+	} else if known != nil || g.wasGranted(uid) {
+		return g.status(ctx, c, uid, id)
 	}
 	invalid := k.badStudy
 	if k.study != nil {
@@ -111,18 +109,6 @@ func (g *Gate) consider(ctx context.Context, c *consent, k *Knock) (Decision, er
 		d.Counter, d.Bloc = &verdict.Counter, &verdict.Bloc
 		return d, nil
 	}
-	// The state forgets old agreements, but one uid is only ever paid once.
-	if _, err := g.config.Pod.Stat(ctx, agreementPath(uid, "grant.jwt")); err == nil {
-		if err := g.catchUp(ctx); err != nil {
-			return d, err
-		}
-		if known, _ := g.find(uid); known != nil {
-			return d, errStale
-		}
-		return say(id, decide.Decline, "the grant for this offer id has ended"), nil
-	} else if !errors.Is(err, store.ErrNotFound) {
-		return d, err
-	}
 	if verdict.Outcome == decide.Ask {
 		return g.ask(ctx, c, uid, &o, d)
 	}
@@ -132,13 +118,24 @@ func (g *Gate) consider(ctx context.Context, c *consent, k *Knock) (Decision, er
 // decide applies the rules, and then the owner's recent Noes, which outrank them.
 // It fills in the findings that come from the state.
 func (s *state) decide(c *consent, o *filedOffer, now time.Time) decide.Decision {
-	o.Findings.Spent, o.Findings.Repeat = s.spent(now), s.Fragments[o.Offer.Study] != nil
-	d, domain := c.rules.Decide(o.Offer, o.Findings), o.Visitor.Domain.Registrable()
+	o.Findings.Spent, o.Findings.Repeat = s.spent(now), s.fragment(o.Offer.Study) != nil
+	d, domain := c.decide(o.Offer, o.Findings), o.Visitor.Domain.Registrable()
 	switch {
 	case d.Outcome != decide.Decline && s.saidNo(domain, topic(o.Offer), now):
 		return decide.Decision{Outcome: decide.Decline, Reason: "you denied this in the last 7 days"}
 	case (d.Outcome == decide.Join || d.Outcome == decide.Counter) && s.saidNo(domain, "", now):
 		return decide.Decision{Outcome: decide.Ask, Reason: "you denied or revoked this visitor in the last 7 days"}
+	}
+	return d
+}
+
+// decide applies the rules. A visitor who is only a tenant of a domain is bound
+// by a rule against that domain, and gains nothing by one in its favour.
+func (c *consent) decide(o odrl.Offer, f decide.Findings) decide.Decision {
+	d := c.rules.Decide(o, f)
+	if !f.SponsorVerified && (d.Outcome == decide.Join || d.Outcome == decide.Counter) {
+		o.Requester = ""
+		return c.rules.Decide(o, f)
 	}
 	return d
 }
@@ -158,7 +155,7 @@ func (g *Gate) join(ctx context.Context, c *consent, uid string, o *filedOffer, 
 	}
 	e := &entry{Kind: kindGrant, ID: uid, Offer: o, Grant: filed}
 	err = g.commit(ctx, c, func(s *state, now time.Time) (*entry, error) {
-		if s.Deals[uid] != nil || s.Asks[uid] != nil || s.decide(c, o, now).Outcome != decide.Join {
+		if s.used(uid) || s.decide(c, o, now).Outcome != decide.Join {
 			return nil, errStale
 		}
 		return e, nil
@@ -186,9 +183,9 @@ func (g *Gate) agree(ctx context.Context, uid, visitor string, t odrl.Terms, unt
 
 // ask files a request for the owner, unless that would flood them.
 func (g *Gate) ask(ctx context.Context, c *consent, uid string, o *filedOffer, asked Decision) (d Decision, err error) {
-	mine := o.deal(0, time.Time{})
+	mine, overBudget := o.deal(0, time.Time{}), passesBudget(o.Study, o.Findings, c.rules.Privacy().Budget)
 	err = g.commit(ctx, c, func(s *state, now time.Time) (*entry, error) {
-		if s.Deals[uid] != nil || s.Asks[uid] != nil || s.decide(c, o, now).Outcome != decide.Ask {
+		if s.used(uid) || s.decide(c, o, now).Outcome != decide.Ask {
 			return nil, errStale
 		}
 		d = asked
@@ -212,7 +209,7 @@ func (g *Gate) ask(ctx context.Context, c *consent, uid string, o *filedOffer, a
 		}
 		d.Filed = true
 		until := strict.Time{Time: now.Add(g.config.Limits.AskLife).UTC().Truncate(time.Millisecond)}
-		return &entry{Kind: kindAsk, ID: uid, Offer: o, Ask: &ask{until, asked.Why}}, nil
+		return &entry{Kind: kindAsk, ID: uid, Offer: o, Ask: &ask{until, asked.Why, overBudget}}, nil
 	})
 	return d, err
 }

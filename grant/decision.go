@@ -44,6 +44,9 @@ type Decision struct {
 // A live grant is signed by the owner's key, which is published nowhere, so its
 // contents are checked and its signature is not.
 func (d Decision) Check(v *card.Verifier, house *card.Verified, visitor string, offer odrl.Offer, s *study.Study) error {
+	if v == nil {
+		return errors.New("checking a decision needs a Verifier")
+	}
 	if d.Outcome != decide.Join || d.Agreement == nil {
 		return errors.New("the decision is not a join with an agreement")
 	}

@@ -64,6 +64,10 @@ func (g *Gate) delegation(ctx context.Context, lists trust.Lists, o *filedOffer)
 		switch err := g.refreshLog(ctx, v.Memory, d); {
 		case errors.Is(err, keri.ErrUnavailable):
 			return 0, "", err
+		case ctx.Err() != nil:
+			return 0, "", ctx.Err()
+		case errors.Is(err, keri.ErrDuplicity):
+			return decide.DelegationDenies, fmt.Sprintf("the log of %s has forked: %v", d.AID, err), nil
 		case err != nil:
 			return decide.DelegationDenies, fmt.Sprintf("the log of %s is older than %v: %v", d.AID, d.MaxAge, err), nil
 		}

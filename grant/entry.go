@@ -40,6 +40,9 @@ type entry struct {
 	Kind kind        `json:"kind"`
 	Pod  *podMark    `json:"pod,omitzero"` // in the first entry
 
+	// Documented is the entry up to which all documents had been written.
+	Documented int64 `json:"documented,omitzero"`
+
 	Invite      *invitation     `json:"invite,omitzero"`
 	Owner       card.Thumbprint `json:"owner,omitzero"`
 	Endorsement string          `json:"endorsement,omitzero"` // of Owner, by the key before
@@ -72,6 +75,8 @@ type invitation struct {
 type ask struct {
 	Until  strict.Time `json:"until"`
 	Reason string      `json:"reason"`
+
+	OverBudget bool `json:"overBudget,omitzero"` // Reason says that it would pass the budget
 }
 
 type filedGrant struct {
@@ -93,6 +98,7 @@ type release struct {
 type filedRecord struct {
 	Slot       string      `json:"slot"` // one for each vocabulary and issuer
 	Dir        string      `json:"dir"`
+	Digest     string      `json:"digest"` // of the original
 	Vocabulary string      `json:"vocabulary"`
 	Issuer     card.Domain `json:"issuer,omitzero"`
 	Tier       model.Tier  `json:"tier"`
@@ -116,7 +122,7 @@ func (e *entry) whole() bool {
 	case kindGrant:
 		return e.Offer != nil && e.Grant != nil && e.Grant.Agreement != nil
 	case kindRelease:
-		return e.Release != nil
+		return e.Release != nil && len(e.Release.Fragment) > 0 && len(e.Release.Fragment) <= maxCells
 	case kindReceipt:
 		return e.Receipt != nil && e.Paid != nil
 	case kindResult:
@@ -142,7 +148,7 @@ func unseal(path string, data []byte, v any) error {
 	if err == nil && sealed.Format > format {
 		return fmt.Errorf("%w: %s has format %d, and this program reads up to %d", store.ErrMismatch, path, sealed.Format, format)
 	}
-	if err != nil || sealed.Digest != strict.Digest(sealed.Body) {
+	if err != nil || sealed.Format != format || sealed.Digest != strict.Digest(sealed.Body) {
 		return fmt.Errorf("%w: %s does not match its digest", store.ErrDamaged, path)
 	}
 	if err := strict.Unmarshal(sealed.Body, v); err != nil {

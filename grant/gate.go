@@ -88,6 +88,9 @@ func Open(ctx context.Context, c Config) (*Gate, error) {
 	if c.Identity == nil || c.Verifier == nil || c.Pod == nil {
 		return nil, errors.New("a Gate needs an Identity, a Verifier and a Pod")
 	}
+	if l := c.Limits; l.AskLife < 0 || min(l.RulesBytes, l.DelegationBytes, l.AsksPerDomain, l.Asks) < 0 {
+		return nil, errors.New("a Gate's limits cannot be negative")
+	}
 	c.Limits.AskLife = cmp.Or(c.Limits.AskLife, 48*time.Hour)
 	c.Limits.AsksPerDomain, c.Limits.Asks = cmp.Or(c.Limits.AsksPerDomain, 3), cmp.Or(c.Limits.Asks, 100)
 	g := &Gate{config: c, webID: c.Identity.Card().Profile().WebID, key: c.Identity.Card().Key(), writer: make(chan struct{}, 1)}
@@ -97,13 +100,16 @@ func Open(ctx context.Context, c Config) (*Gate, error) {
 	if err := g.adopt(ctx, c.Owner); err != nil {
 		return nil, err
 	}
-	return g, g.writeDocuments(ctx)
+	if err := g.writeDocuments(ctx); err != nil {
+		return nil, err
+	}
+	return g, nil
 }
 
 // WebID returns the WebID of the owner whose journal pod holds. A pod with no
 // journal gives [store.ErrNotFound].
 func WebID(ctx context.Context, pod store.PodStore) (string, error) {
-	first, err := (&Gate{config: Config{Pod: pod}}).read(ctx, 1)
+	first, err := readEntry(ctx, pod, 1)
 	if err != nil {
 		return "", err
 	}
@@ -127,8 +133,10 @@ func (g *Gate) lists(rules *decide.Rules) trust.Lists {
 
 // extend adds the domains that own does not name, so a suggestion cannot undo a pin.
 func extend(own, suggested trust.List) trust.List {
+	named := own
 	for _, p := range suggested {
-		if !slices.ContainsFunc(own, func(q trust.Party) bool { return q.Domain == p.Domain }) {
+		domain, err := card.ParseDomain(string(p.Domain))
+		if err == nil && !slices.ContainsFunc(named, func(q trust.Party) bool { return q.Domain == domain }) {
 			own = append(own, p)
 		}
 	}

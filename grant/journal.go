@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/lake-go/lake/internal/strict"
@@ -11,25 +14,11 @@ import (
 	"github.com/lake-go/lake/store"
 )
 
-const checkpointPath = "checkpoints/state.json"
-
 func journalPath(n int64) string { return fmt.Sprintf("journal/%012d.json", n) }
 
 // load starts from the checkpoint, if there is a good one, and catches up.
 func (g *Gate) load(ctx context.Context) error {
-	g.state = new(state)
-	data, _, err := g.config.Pod.Get(ctx, checkpointPath)
-	if err == nil {
-		saved := new(state)
-		// A checkpoint only saves time, so a damaged one is passed over.
-		if err = unseal(checkpointPath, data, saved); err == nil {
-			if _, err = g.config.Pod.Stat(ctx, journalPath(saved.N)); errors.Is(err, store.ErrNotFound) {
-				return fmt.Errorf("%w: the journal ends before its checkpoint, at entry %d", store.ErrDamaged, saved.N)
-			}
-			g.state, g.checkpoint = saved, saved.N
-		}
-	}
-	if err != nil && !errors.Is(err, store.ErrNotFound) && !errors.Is(err, store.ErrDamaged) {
+	if err := g.loadCheckpoint(ctx); err != nil {
 		return err
 	}
 	if err := g.catchUp(ctx); err != nil {
@@ -37,29 +26,60 @@ func (g *Gate) load(ctx context.Context) error {
 	}
 	// A lost entry would look like the end, and hide the revocations after it.
 	end := g.state.N
-	if _, err = g.config.Pod.Stat(ctx, journalPath(end+2)); err == nil {
-		if err = g.catchUp(ctx); err == nil && g.state.N == end {
-			return fmt.Errorf("%w: %s is missing", store.ErrDamaged, journalPath(end+1))
-		}
-	}
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	if more, err := g.goesBeyond(ctx, end); err != nil || !more {
 		return err
 	}
-	return nil
+	if err := g.catchUp(ctx); err != nil || g.state.N > end {
+		return err // another Gate is writing
+	}
+	return missing(end + 1)
 }
 
-// read returns entry n.
-func (g *Gate) read(ctx context.Context, n int64) (*entry, error) {
-	g.mu.Lock()
-	recent := g.recent
-	g.mu.Unlock()
-	if recent != nil && recent.N == n {
-		return recent, nil
+func missing(n int64) error { return fmt.Errorf("%w: %s is missing", store.ErrDamaged, journalPath(n)) }
+
+// goesBeyond reports whether there are entries after end. A journal that is too
+// long to list at each start is only probed.
+func (g *Gate) goesBeyond(ctx context.Context, end int64) (bool, error) {
+	const listed = 256
+	if end < listed {
+		paths, err := g.config.Pod.List(ctx, "journal/")
+		return slices.ContainsFunc(paths, func(path string) bool {
+			n, _ := strconv.ParseInt(strings.TrimSuffix(strings.TrimPrefix(path, "journal/"), ".json"), 10, 64)
+			return n > end
+		}), err
 	}
-	data, _, err := g.config.Pod.Get(ctx, journalPath(n))
+	for gap := int64(1); gap <= 16; gap *= 2 {
+		if _, err := g.config.Pod.Stat(ctx, journalPath(end+1+gap)); !errors.Is(err, store.ErrNotFound) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// read returns entry n, which the state has folded. With kinds, it must be of one.
+func (g *Gate) read(ctx context.Context, n int64, kinds ...kind) (e *entry, err error) {
+	g.view(func(*state) { e = g.recent })
+	if e == nil || e.N != n {
+		e, err = readEntry(ctx, g.config.Pod, n)
+	}
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil, missing(n)
+	case err == nil && kinds != nil && !slices.Contains(kinds, e.Kind):
+		return nil, fmt.Errorf("%w: %s is no longer the %s that it was", store.ErrDamaged, journalPath(n), kinds[0])
+	}
+	return e, err
+}
+
+func readEntry(ctx context.Context, pod store.PodStore, n int64) (*entry, error) {
+	data, _, err := pod.Get(ctx, journalPath(n))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", journalPath(n), err)
+		return nil, err
 	}
+	return decodeEntry(n, data)
+}
+
+func decodeEntry(n int64, data []byte) (*entry, error) {
 	e := new(entry)
 	if err := unseal(journalPath(n), data, e); err != nil {
 		return nil, err
@@ -82,7 +102,7 @@ func (g *Gate) catchUp(ctx context.Context) error {
 		case mark != nil && mark.Sandbox != g.config.Verifier.Sandbox():
 			return fmt.Errorf("%w: a sandbox's pod and a real one cannot stand in for each other", store.ErrMismatch)
 		}
-		e, err := g.read(ctx, n)
+		e, err := readEntry(ctx, g.config.Pod, n)
 		if errors.Is(err, store.ErrNotFound) {
 			return nil
 		}
@@ -103,6 +123,7 @@ func (g *Gate) fold(e *entry) {
 	if e.Offer != nil {
 		g.recent = e
 	}
+	g.unwritten = slices.DeleteFunc(g.unwritten, func(old *entry) bool { return old.N <= e.Documented })
 	if e.hasDocuments() {
 		g.unwritten = append(g.unwritten, e)
 	}
@@ -130,8 +151,12 @@ var errStale = errors.New("the journal has moved on")
 
 // again runs op until it is not overtaken.
 func (g *Gate) again(ctx context.Context, op func(*consent) error) error {
+	return retry(ctx, g.sync, op)
+}
+
+func retry(ctx context.Context, current func(context.Context) (*consent, error), op func(*consent) error) error {
 	for {
-		c, err := g.sync(ctx)
+		c, err := current(ctx)
 		if err == nil {
 			err = op(c)
 		}
@@ -192,11 +217,15 @@ func (g *Gate) appendEntry(ctx context.Context, next step, giveWay func()) error
 		g.mu.Lock()
 		now, n := g.now(), g.state.N+1
 		e, err := next(g.state, now)
+		documented := n - 1
+		if len(g.unwritten) > 0 {
+			documented = g.unwritten[0].N - 1
+		}
 		g.mu.Unlock()
 		if e == nil || err != nil {
 			return err
 		}
-		e.N, e.At = n, strict.Time{Time: now.UTC().Truncate(time.Millisecond)}
+		e.N, e.Documented, e.At = n, documented, strict.Time{Time: now.UTC().Truncate(time.Millisecond)}
 		if n == 1 {
 			e.Pod = &podMark{g.webID, g.config.Verifier.Sandbox()}
 		}
@@ -204,44 +233,22 @@ func (g *Gate) appendEntry(ctx context.Context, next step, giveWay func()) error
 		if err != nil {
 			return err
 		}
+		// Nothing can be taken out of a journal, and one unreadable entry would end it.
+		if _, err := decodeEntry(n, data); err != nil {
+			return fmt.Errorf("this %s cannot be filed, since it could not be read back: %v", e.Kind, err) //nolint:errorlint // the pod is not damaged
+		}
 		if err = g.config.Pod.Create(ctx, journalPath(n), data); err == nil {
 			g.fold(e)
 		}
 		if !errors.Is(err, store.ErrConflict) {
 			return err
 		}
-		if err := errors.Join(g.catchUp(ctx), ctx.Err()); err != nil {
+		if err := g.catchUp(ctx); err != nil {
 			return err
 		}
+		var last int64
+		if g.view(func(s *state) { last = s.N }); last < n {
+			return fmt.Errorf("%s can be neither created nor read", journalPath(n))
+		}
 	}
-}
-
-// saveCheckpoint saves the state now and then: rarely enough that its cost for
-// each entry is fixed, and only once the documents so far are written. Failing
-// to costs only a slower start.
-func (g *Gate) saveCheckpoint(ctx context.Context) {
-	g.mu.Lock()
-	s := g.state
-	if s.N-g.checkpoint < max(32, s.size()/32) || len(g.unwritten) > 0 {
-		g.mu.Unlock()
-		return
-	}
-	s.prune(g.now())
-	data, err := seal(s)
-	g.checkpoint = s.N
-	g.mu.Unlock()
-	if err == nil {
-		_ = overwrite(ctx, g.config.Pod, checkpointPath, data)
-	}
-}
-
-func overwrite(ctx context.Context, pod store.PodStore, path string, data []byte) error {
-	version, err := pod.Stat(ctx, path)
-	if errors.Is(err, store.ErrNotFound) {
-		return pod.Create(ctx, path, data)
-	}
-	if err != nil {
-		return err
-	}
-	return pod.Replace(ctx, path, data, version)
 }

@@ -99,9 +99,7 @@ func (g *Gate) Pair(ctx context.Context, p Pairing) (recoveryCodeSet bool, err e
 			return false, err
 		}
 	}
-	for err = errStale; errors.Is(err, errStale) && ctx.Err() == nil; {
-		err = g.pair(ctx, p, proof)
-	}
+	err = retry(ctx, g.freshConsent, func(c *consent) error { return g.pair(ctx, c, p, proof) })
 	if err == nil && p.Rules != "" {
 		err = g.SetRules(ctx, p.Rules)
 	}
@@ -112,11 +110,7 @@ func (g *Gate) Pair(ctx context.Context, p Pairing) (recoveryCodeSet bool, err e
 	return err == nil && proof.Recovery != "" && c.wallet.recovery == proof.Recovery, err
 }
 
-func (g *Gate) pair(ctx context.Context, p Pairing, proof keySubject) error {
-	c, err := g.freshConsent(ctx)
-	if err != nil {
-		return err
-	}
+func (g *Gate) pair(ctx context.Context, c *consent, p Pairing, proof keySubject) error {
 	var invite *invitation
 	g.view(func(s *state) { invite = s.Invite })
 	switch {
@@ -132,7 +126,7 @@ func (g *Gate) pair(ctx context.Context, p Pairing, proof keySubject) error {
 		return refused("the pairing token is wrong or has expired: have the house make a new one")
 	}
 	// One conditional write, so of two who hold the token only one wins.
-	err = wallet{p.Key, proof.Recovery}.write(ctx, g.config.Pod, c.walletVersion)
+	err := wallet{p.Key, proof.Recovery}.write(ctx, g.config.Pod, c.walletVersion)
 	switch {
 	case errors.Is(err, store.ErrConflict):
 		return errStale

@@ -46,8 +46,8 @@ func (g *Gate) readRecords(ctx context.Context, lists trust.Lists, o *filedOffer
 			verified[record.Vocabulary], r.claims = true, append(r.claims, values.Claims...)
 		}
 	}
-	for vocabulary, ok := range verified {
-		if !ok {
+	for _, vocabulary := range slices.Sorted(maps.Keys(verified)) {
+		if !verified[vocabulary] {
 			r.missing = fmt.Sprintf("there is no verified %s record that is at least %s", vocabulary, o.minTier())
 		}
 	}
@@ -84,6 +84,9 @@ func (g *Gate) verify(ctx context.Context, lists trust.Lists, record filedRecord
 	}
 	if err != nil {
 		return nil, err
+	}
+	if digest != record.Digest {
+		return nil, fmt.Errorf("%w: the original has changed since it was filed", trust.ErrInvalid)
 	}
 	return g.keeper(lists).Verify(ctx, chain, digest, claims, fields)
 }
@@ -149,7 +152,7 @@ func (g *Gate) refresh(ctx context.Context, record filedRecord) error {
 		return g.lost(ctx, record)
 	}
 	if r.Credential = chain.Record; err == nil {
-		_, err = g.file(ctx, c, r, record.Dir)
+		_, err = g.file(ctx, c, r, &record)
 	}
 	if err != nil {
 		return fmt.Errorf("converting it again: %w", err)

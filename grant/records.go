@@ -20,13 +20,15 @@ const (
 	chainFile    = "chain.json"
 )
 
+var errSwapped = fmt.Errorf("%w: its original or its issuer is not the one that was filed", trust.ErrInvalid)
+
 // AddRecord checks a record against the owner's trust lists, converts it, and
 // files original and claims (§10). It replaces an older record from the same
 // issuer, and sits beside other issuers'. It returns what the converter left
 // out. A record that does not count is [trust.ErrInvalid].
 func (g *Gate) AddRecord(ctx context.Context, r trust.Record) (skipped []model.Skip, err error) {
 	err = g.again(ctx, func(c *consent) (err error) {
-		skipped, err = g.file(ctx, c, r, "")
+		skipped, err = g.file(ctx, c, r, nil)
 		return err
 	})
 	return skipped, err
@@ -36,9 +38,9 @@ func (g *Gate) keeper(lists trust.Lists) trust.Keeper {
 	return trust.Keeper{House: g.config.Identity, Verifier: g.config.Verifier, Lists: lists, Model: g.config.Model}
 }
 
-// file converts and stores r. If it is being converted again, from names the
-// folder that it must still be in.
-func (g *Gate) file(ctx context.Context, c *consent, r trust.Record, from string) ([]model.Skip, error) {
+// file converts and stores r. If it is being converted again, from is how it
+// is filed now.
+func (g *Gate) file(ctx context.Context, c *consent, r trust.Record, from *filedRecord) ([]model.Skip, error) {
 	var converter trust.Converter
 	for _, candidate := range g.config.Converters {
 		if candidate.Converter != nil && candidate.Vocabulary() == r.Vocabulary {
@@ -56,7 +58,13 @@ func (g *Gate) file(ctx context.Context, c *consent, r trust.Record, from string
 	filed := &filedRecord{
 		Slot: strict.Name(r.Vocabulary, string(f.Issuer.Domain()), f.Issuer.WebID()), Dir: "records/" + r.Vocabulary + "/" + rand.Text() + "/",
 		Vocabulary: r.Vocabulary, Issuer: f.Issuer.Domain(), Tier: f.Tier, Issued: strict.Time{Time: f.Issued.Truncate(time.Millisecond)}, Stale: strict.Time{Time: f.Stale},
-		Keeper: g.key.Thumbprint(),
+		Digest: strict.Digest(r.Original), Keeper: g.key.Thumbprint(),
+	}
+	if from != nil {
+		if filed.Digest != from.Digest || filed.Slot != from.Slot {
+			return nil, errSwapped
+		}
+		filed.Issued = from.Issued
 	}
 	for name, data := range map[string][]byte{originalFile: r.Original, claimsFile: f.Claims, chainFile: chain} {
 		if err := g.config.Pod.Create(ctx, filed.Dir+name, data); err != nil {
@@ -68,7 +76,7 @@ func (g *Gate) file(ctx context.Context, c *consent, r trust.Record, from string
 	var unwanted error
 	err = g.commit(ctx, c, func(s *state, _ time.Time) (*entry, error) {
 		switch old, unwanted = s.Records[filed.Slot], nil; {
-		case from != "" && old.Dir != from:
+		case from != nil && old.Dir != from.Dir:
 			unwanted = errStale
 		case filed.Issued.Before(old.Issued.Time):
 			unwanted = fmt.Errorf("%w: the pod has a newer record from this issuer, of %s", trust.ErrInvalid, old.Issued)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -34,8 +35,10 @@ type Request struct {
 	Expires time.Time `json:"expiresAt"`
 }
 
-func (r Request) overBudget() bool {
-	return r.Study != nil && !r.Findings.Repeat && !decide.Privacy{Budget: r.Budget}.Covers(r.Findings.Spent, r.Study.Epsilon())
+func (r Request) overBudget() bool { return passesBudget(r.Study, r.Findings, r.Budget) }
+
+func passesBudget(s *study.Study, f decide.Findings, budget float64) bool {
+	return s != nil && !f.Repeat && !decide.Privacy{Budget: budget}.Covers(f.Spent, s.Epsilon())
 }
 
 // An Allowance narrows what a request asks for. The zero value allows it all.
@@ -48,7 +51,7 @@ type Allowance struct {
 // that was shown and from nothing else, and binds it to the agreement that
 // those terms give, price and retention included.
 func (r Request) Sign(ctx context.Context, owner card.Signer, house *card.Card, a Allowance, now time.Time) (string, error) {
-	if r.ID != odrl.AgreementUID(r.OfferID, house.Key().Thumbprint(), r.Visitor.Key.Thumbprint()) {
+	if house == nil || r.ID != odrl.AgreementUID(r.OfferID, house.Key().Thumbprint(), r.Visitor.Key.Thumbprint()) {
 		return "", errors.New("the request's id is not that of its offer, this house and this visitor")
 	}
 	terms := r.Terms
@@ -111,7 +114,8 @@ func (r Request) Describe(m *model.Model) string {
 	if r.Retention.IsNone() {
 		line("How long", "access for up to 48 hours; they promise to delete your answer once it is counted")
 	} else {
-		line("How long", "access for up to 48 hours; they promise to delete your answer within %s", spell(r.Retention))
+		access := min(maxLiveGrant.Hours(), hoursIn(r.Retention))
+		line("How long", "access for up to %s; they promise to delete your answer within %s (%s)", spell(access), spell(hoursIn(r.Retention)), r.Retention)
 	}
 	line("Price", "%s US dollars", r.Price)
 	if r.Study == nil {
@@ -146,12 +150,18 @@ func (r Request) describeStudy(m *model.Model, line func(label, format string, a
 	}
 }
 
-// spell puts a retention in days or hours.
-func spell(r odrl.Retention) string {
+func hoursIn(r odrl.Retention) float64 {
 	from := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)
-	hours := float64(r.End(from).Unix()-from.Unix()) / 3600
-	if hours >= 48 {
-		return fmt.Sprintf("%.0f days (%s)", hours/24, r)
+	return float64(r.End(from).Unix()-from.Unix()) / 3600
+}
+
+// spell puts a time in days or hours.
+func spell(hours float64) string {
+	switch {
+	case hours > 48:
+		return fmt.Sprintf("%.0f days", math.Ceil(hours/24))
+	case hours == 1:
+		return "1 hour"
 	}
-	return fmt.Sprintf("%.3g hours (%s)", hours, r)
+	return fmt.Sprintf("%.3g hours", hours)
 }

@@ -32,11 +32,20 @@ func describeGrants(entries []*entry) []Grant {
 
 // Grants returns the open grants, oldest first.
 func (g *Gate) Grants(ctx context.Context) ([]Grant, error) {
-	if err := g.catchUp(ctx); err != nil {
+	c, err := g.sync(ctx)
+	if err != nil {
 		return nil, err
 	}
-	entries, err := g.openEntries(ctx, func(s *state) map[string]*deal { return s.Deals })
-	return describeGrants(entries), err
+	entries, err := g.openEntries(ctx, kindGrant, func(s *state) map[string]*deal { return s.Deals })
+	// A replaced key's grants are over for good. A standing grant that today's
+	// rules do not cover is listed, since tomorrow's might.
+	return describeGrants(slices.DeleteFunc(entries, func(e *entry) bool {
+		if !e.Grant.live() {
+			return false
+		}
+		_, err := g.config.Verifier.VerifyJWT(c.owner, e.Grant.Token)
+		return err != nil
+	})), err
 }
 
 // Revoke ends the grant with this uid, or those with this offer id, and returns
@@ -71,6 +80,6 @@ func (g *Gate) revoke(ctx context.Context, chosen func(uid string, d *deal) bool
 		return nil, err
 	}
 	slices.Sort(numbers)
-	entries, err := g.readAll(ctx, numbers)
+	entries, err := g.readAll(ctx, kindGrant, numbers)
 	return describeGrants(entries), err
 }

@@ -36,6 +36,9 @@ func OpenRules(v *card.Verifier, owner card.PublicKey, webID, signed string) (fi
 	if t.Subject.House != webID {
 		return nil, 0, refused("the rules were signed for another house")
 	}
+	if t.Subject.Version < 1 {
+		return nil, 0, refused("the rules' version must be 1 or more")
+	}
 	return t.Subject.File, t.Subject.Version, nil
 }
 
@@ -108,12 +111,12 @@ func (g *Gate) currentConsent(ctx context.Context) (*consent, error) {
 		return c, nil
 	}
 	c = &consent{epoch: s.Epoch, rules: decide.Default(g.ruleOptions())}
-	signed, endorsements, paired := s.Rules, slices.Clone(s.Endorsements), len(s.Owners) > 0
+	signed, endorsements, owners := s.Rules, slices.Clone(s.Endorsements), slices.Clone(s.Owners)
 	g.mu.Unlock()
 
 	var err error
 	c.wallet, c.walletVersion, err = readWallet(ctx, g.config.Pod)
-	if errors.Is(err, store.ErrNotFound) && paired {
+	if errors.Is(err, store.ErrNotFound) && len(owners) > 0 {
 		return nil, fmt.Errorf("%w: this house has an owner, but %s is missing", store.ErrDamaged, walletPath)
 	}
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
@@ -126,6 +129,9 @@ func (g *Gate) currentConsent(ctx context.Context) (*consent, error) {
 		if t, err := signedBy[keySubject](g.config.Verifier, c.owner, e, typeEndorsement); err == nil && t.Subject.House == g.webID {
 			c.owner = t.Subject.Key
 		}
+	}
+	if i := slices.Index(owners, c.owner.Thumbprint()); i >= 0 && i < len(owners)-1 {
+		return nil, fmt.Errorf("%w: the key in %s has been replaced, and cannot come back: write a new one", store.ErrMismatch, walletPath)
 	}
 	// Rules that another key signed, as after a recovery, count for nothing.
 	if rules, version, err := g.parseRules(c.owner, signed); err == nil {

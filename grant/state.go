@@ -8,13 +8,13 @@ import (
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/internal/strict"
 	"github.com/lake-go/lake/odrl"
-	"github.com/lake-go/lake/study"
 )
 
 const (
-	day          = 24 * time.Hour
-	budgetWindow = 365 * day
-	noLasts      = 7 * day
+	day     = 24 * time.Hour
+	noLasts = 7 * day
+
+	pruneEvery = 32 // entries
 )
 
 // state is the journal, folded. It depends on nothing but the entries, so all
@@ -30,15 +30,17 @@ type state struct {
 	Rules        string                    `json:"rules"`
 	RulesVersion map[card.Thumbprint]int64 `json:"rulesVersion"`
 
-	Records   map[string]filedRecord      `json:"records"`
-	Asks      map[string]*deal            `json:"asks"`  // waiting or expired, by uid
-	Deals     map[string]*deal            `json:"deals"` // granted, denied or revoked, by uid
-	Noes      map[string]strict.Time      `json:"noes"`  // when each lapses: see noKey
-	Fragments map[study.ID]study.Fragment `json:"fragments"`
-	Charges   []charge                    `json:"charges"`
-	Answered  map[string]*answered        `json:"answered"` // by uid
-	Earned    odrl.Money                  `json:"earned"`
-	Owed      odrl.Money                  `json:"owed"`
+	Records map[string]filedRecord `json:"records"`
+	Asks    map[string]*deal       `json:"asks"`  // waiting or lately expired, by uid
+	Deals   map[string]*deal       `json:"deals"` // open or lately ended grants, and denials, by uid
+	Noes    map[string]strict.Time `json:"noes"`  // when each lapses: see noKey
+
+	// These are never forgotten.
+	Agreements table[progress]       `json:"agreements"` // by uid
+	Fragments  table[packedFragment] `json:"fragments"`  // by study
+	Charges    table[charge]         `json:"charges"`
+	Earned     odrl.Money            `json:"earned"`
+	Owed       odrl.Money            `json:"owed"`
 }
 
 // A deal is the little that the state keeps of an ask or a grant. The rest is
@@ -57,18 +59,20 @@ type deal struct {
 
 func (d *deal) open(now time.Time) bool { return d != nil && !d.Ended && now.Before(d.Until.Time) }
 
-type charge struct {
-	At      strict.Time `json:"at"`
-	Epsilon float64     `json:"epsilon"`
+// progress is how far an agreement has got.
+type progress struct {
+	Study                  rowKey
+	Price                  odrl.Money
+	Answered, Paid, Result bool
 }
 
-// answered is an agreement under which a fragment has left.
-type answered struct {
-	At     strict.Time `json:"at"`
-	Study  study.ID    `json:"study"`
-	Price  odrl.Money  `json:"price"`
-	Paid   bool        `json:"paid,omitzero"`
-	Result bool        `json:"result,omitzero"`
+// progress also reports whether uid was ever granted.
+func (s *state) progress(uid string) (p progress, granted bool) { return s.Agreements.get(keyOf(uid)) }
+
+// used reports whether uid can name no new ask or grant.
+func (s *state) used(uid string) bool {
+	_, granted := s.progress(uid)
+	return granted || s.Deals[uid] != nil || s.Asks[uid] != nil
 }
 
 // noKey names the owner's No to a domain: about one topic, or with none, about
@@ -104,8 +108,9 @@ func (s *state) apply(e *entry) {
 	case kindAsk:
 		set(&s.Asks, e.ID, e.Offer.deal(e.N, e.Ask.Until.Time))
 	case kindGrant:
-		if s.Deals[e.ID] == nil { // nothing undoes a revocation
+		if _, granted := s.progress(e.ID); !granted && s.Deals[e.ID] == nil { // nothing undoes a revocation or a No
 			set(&s.Deals, e.ID, e.Offer.deal(e.N, e.Grant.Agreement.Until()))
+			s.Agreements.put(keyOf(e.ID), progress{Study: keyOf(e.Offer.Offer.Study), Price: e.Offer.Offer.Price})
 		}
 		delete(s.Asks, e.ID)
 	case kindDenial:
@@ -124,23 +129,29 @@ func (s *state) apply(e *entry) {
 				set(&s.Noes, noKey(d.Domain, ""), no)
 			}
 		}
-	case kindRelease:
-		r := e.Release
-		if s.Fragments[r.Study] == nil {
-			set(&s.Fragments, r.Study, r.Fragment)
-			s.Charges = append(s.Charges, charge{e.At, r.Epsilon})
-		}
-		set(&s.Answered, e.ID, &answered{At: e.At, Study: r.Study, Price: r.Price})
-		s.Owed += r.Price
-	case kindReceipt:
-		if a := s.Answered[e.ID]; a != nil && !a.Paid {
-			a.Paid, s.Earned, s.Owed = true, s.Earned+a.Price, s.Owed-a.Price
-		}
-	case kindResult:
-		if a := s.Answered[e.ID]; a != nil {
-			a.Result = true
-		}
+	case kindRelease, kindReceipt, kindResult:
+		s.applyProgress(e)
 	}
+	// By the entry's time and not by a clock, or replicas would come to differ.
+	if e.N%pruneEvery == 0 {
+		s.prune(e.At.Time)
+	}
+}
+
+func (s *state) applyProgress(e *entry) {
+	p, _ := s.progress(e.ID)
+	switch e.Kind {
+	case kindRelease:
+		if s.fragment(e.Release.Study) == nil {
+			s.chargeFor(e)
+		}
+		p.Answered, s.Owed = true, s.Owed+p.Price
+	case kindReceipt:
+		p.Paid, s.Earned, s.Owed = true, s.Earned+p.Price, s.Owed-p.Price
+	default:
+		p.Result = true
+	}
+	s.Agreements.put(keyOf(e.ID), p)
 }
 
 // applyConsent records keys and rules without believing them: their signatures
@@ -159,28 +170,10 @@ func (s *state) applyConsent(e *entry) {
 	}
 }
 
-// spent returns the ε released in the 365 days before now, or after it.
-func (s *state) spent(now time.Time) (sum float64) {
-	since := now.Add(-budgetWindow)
-	for _, c := range s.Charges {
-		if c.At.After(since) {
-			sum += c.Epsilon
-		}
-	}
-	return sum
-}
-
-// prune forgets what can no longer matter. Fragments and charges always do.
+// prune forgets what can no longer matter.
 func (s *state) prune(now time.Time) {
 	over := func(_ string, d *deal) bool { return now.After(d.Until.Add(noLasts)) }
 	maps.DeleteFunc(s.Asks, over)
 	maps.DeleteFunc(s.Deals, over)
 	maps.DeleteFunc(s.Noes, func(_ string, until strict.Time) bool { return now.After(until.Add(noLasts)) })
-	maps.DeleteFunc(s.Answered, func(id string, a *answered) bool {
-		return s.Deals[id] == nil && (a.Paid || a.Price == 0) && now.After(a.At.Add(budgetWindow))
-	})
-}
-
-func (s *state) size() int64 {
-	return int64(len(s.Asks) + len(s.Deals) + len(s.Answered) + len(s.Fragments))
 }

@@ -1,6 +1,7 @@
 package grant
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,27 +19,37 @@ func (g *Gate) Status(ctx context.Context, from *card.Verified, offerID string) 
 	if err != nil {
 		return Decision{}, err
 	}
-	return g.status(ctx, c, g.uid(offerID, from))
+	return g.status(ctx, c, g.uid(offerID, from), offerID)
 }
 
-func (g *Gate) status(ctx context.Context, c *consent, uid string) (Decision, error) {
+func (g *Gate) status(ctx context.Context, c *consent, uid, offerID string) (Decision, error) {
 	d, waiting := g.find(uid)
 	switch {
-	case d == nil:
+	case d == nil && !g.wasGranted(uid):
 		return Decision{}, envelope.Refuse(envelope.Malformed, "no offer of yours with that id is on file")
 	case !d.open(g.now()):
-		return say(d.OfferID, decide.Decline, "it was denied or revoked, or has expired"), nil
+		return say(offerID, decide.Decline, "it was denied or revoked, or has expired"), nil
 	case waiting:
-		return say(d.OfferID, decide.Ask, "it is waiting for you"), nil
+		return say(offerID, decide.Ask, "it is waiting for you"), nil
 	}
-	e, err := g.read(ctx, d.Entry)
+	e, err := g.read(ctx, d.Entry, kindGrant)
 	if err != nil {
 		return Decision{}, err
 	}
-	if err := g.stands(c, g.lists(c.rules), e); err != nil {
-		return say(d.OfferID, decide.Decline, err.Error()), nil //nolint:nilerr // a lapsed grant is a decision
+	g.view(func(s *state) { err = s.permits(e, g.now()) })
+	if err := cmp.Or(err, g.stands(c, g.lists(c.rules), e)); err != nil {
+		return say(offerID, decide.Decline, err.Error()), nil //nolint:nilerr // a lapsed grant is a decision
 	}
-	return joined(e), g.writeDocuments(ctx)
+	if err := g.writeDocuments(ctx); err != nil {
+		return Decision{}, err
+	}
+	return joined(e), nil
+}
+
+// wasGranted remembers a uid long after its grant, since each is paid only once.
+func (g *Gate) wasGranted(uid string) (granted bool) {
+	g.view(func(s *state) { _, granted = s.progress(uid) })
+	return granted
 }
 
 // find returns a copy of the deal with this uid, and whether it is an ask.
@@ -56,9 +67,6 @@ func (g *Gate) find(uid string) (found *deal, isAsk bool) {
 // stands checks that the owner's consent of this moment bears out a filed
 // grant: their key for a live one, and their rules for a standing one.
 func (g *Gate) stands(c *consent, lists trust.Lists, e *entry) error {
-	if e.Grant == nil {
-		return errors.New("it was never granted")
-	}
 	o, now, key := e.Offer, g.now(), g.key
 	if e.Grant.live() {
 		key = c.owner
@@ -79,7 +87,7 @@ func (g *Gate) stands(c *consent, lists trust.Lists, e *entry) error {
 	findings := o.Findings
 	findings.EthicsApproved = o.Ethics.counts(lists.Ethics, now)
 	findings.Repeat = true // the budget is checked when it is charged
-	verdict := c.rules.Decide(o.Offer, findings)
+	verdict := c.decide(o.Offer, findings)
 	if verdict.Outcome != decide.Join {
 		return fmt.Errorf("the rules no longer join: %s", verdict)
 	}

@@ -54,6 +54,7 @@ func (w wallet) write(ctx context.Context, pod store.PodStore, version store.Ver
 
 // WriteWallet makes key the owner's. It is how an owner pairs and recovers on a
 // Solid pod, under their own login, since the house may not write /wallet/ there.
+// A [Gate] notices before it next releases anything, or is asked for its [Gate.Owner].
 func WriteWallet(ctx context.Context, pod store.PodStore, key card.PublicKey) error {
 	if key.IsZero() {
 		return errors.New("there is no key to write")
@@ -86,7 +87,7 @@ func (g *Gate) freshConsent(ctx context.Context) (*consent, error) {
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return nil, err
 		}
-		if version == c.walletVersion && (c.owner.IsZero() || g.hasOwned(c.owner)) {
+		if version == c.walletVersion && (c.owner.IsZero() || g.hasOwned(c.wallet.key)) {
 			return c, nil
 		}
 		w, _, err := readWallet(ctx, g.config.Pod)
@@ -97,10 +98,13 @@ func (g *Gate) freshConsent(ctx context.Context) (*consent, error) {
 			return nil, err
 		}
 		e := &entry{Kind: kindOwner, Owner: w.key.Thumbprint()}
-		if version == c.walletVersion {
-			e.Owner = c.owner.Thumbprint()
-		}
-		if err := g.commitNow(ctx, func(*state, time.Time) (*entry, error) { return e, nil }); err != nil {
+		err = g.commitNow(ctx, func(s *state, _ time.Time) (*entry, error) {
+			if s.Epoch != c.epoch {
+				return nil, nil // what we read may be older than what the journal now says
+			}
+			return e, nil
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -117,13 +121,21 @@ func (g *Gate) adopt(ctx context.Context, key card.PublicKey) error {
 	if err != nil {
 		return err
 	}
-	if c.owner.IsZero() && !key.IsZero() {
+	owner := c.owner
+	if owner.IsZero() && !key.IsZero() {
+		// On a conflict another Gate was first, and the wallet says with which key.
 		if err := (wallet{key: key}).write(ctx, g.config.Pod, ""); err != nil && !errors.Is(err, store.ErrConflict) {
 			return fmt.Errorf("%s: %w", walletPath, err)
 		}
+		w, _, err := readWallet(ctx, g.config.Pod)
+		if err != nil {
+			return err
+		}
+		owner = w.key
 	}
-	if _, err = g.freshConsent(ctx); err == nil && !key.IsZero() && !g.hasOwned(key) {
+	if !key.IsZero() && key != owner && !g.hasOwned(key) {
 		return fmt.Errorf("%w: the configured owner's key is not the one in %s", store.ErrMismatch, walletPath)
 	}
+	_, err = g.freshConsent(ctx)
 	return err
 }
