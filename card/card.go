@@ -1,6 +1,7 @@
 package card
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -75,19 +76,27 @@ type document struct {
 }
 
 func parse(data []byte, maxBytes, maxSignatures int) (*Card, error) {
-	var tree map[string]any
-	if err := (strict.Limits{Bytes: maxBytes}).Decode(data, &tree); err != nil {
+	if err := (strict.Limits{Bytes: maxBytes}).Check(data); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
-	signatures, _ := tree["signatures"].([]any)
+	whole, err := strict.Canonical(data)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	if whole[0] != '{' {
+		return nil, fmt.Errorf("%w: it is not a JSON object", ErrMalformed)
+	}
+	pruned, list := prunedForm.of(whole)
+	var signatures []jose.Flat
+	if list != nil {
+		if err := strict.Unmarshal(list, &signatures); err != nil {
+			return nil, fmt.Errorf("%w: signatures: %w", ErrMalformed, err)
+		}
+	}
 	if len(signatures) > maxSignatures {
 		return nil, fmt.Errorf("%w: over the limit of %d signatures", ErrMalformed, maxSignatures)
 	}
 	// Every form signs all of the pruned one, so the profile is read from that.
-	pruned, err := canonical(prunedForm(tree))
-	if err != nil {
-		return nil, err
-	}
 	c, err := read(pruned)
 	if err != nil {
 		return nil, err
@@ -95,45 +104,34 @@ func parse(data []byte, maxBytes, maxSignatures int) (*Card, error) {
 	if len(signatures) == 0 {
 		return nil, fmt.Errorf("%w: it has no signature", ErrUnsigned)
 	}
-	cause := c.signedOver(pruned, signatures)
-	for _, form := range []func(map[string]any) any{plainForm, a2aForm} {
-		if cause != nil {
-			if payload, err := canonical(form(tree)); err == nil && c.signedOver(payload, signatures) == nil {
-				cause = nil
-			}
-		}
-	}
-	if cause != nil {
+	if cause := c.signedOver(pruned, signatures); cause != nil && !c.signedOtherwise(whole, pruned, signatures) {
 		return nil, fmt.Errorf("%w: %w", ErrForged, cause)
 	}
 	c.raw = string(data)
 	return c, nil
 }
 
-func canonical(form any) ([]byte, error) {
-	data, err := strict.Marshal(form)
-	if err == nil {
-		data, err = strict.Canonical(data)
+// signedOtherwise tries each form that differs from those already tried.
+func (c *Card) signedOtherwise(whole, pruned []byte, signatures []jose.Flat) bool {
+	plain, _ := plainForm.of(whole)
+	if !bytes.Equal(plain, pruned) && c.signedOver(plain, signatures) == nil {
+		return true
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
-	}
-	return data, nil
+	a2a, _ := a2aForm.of(whole)
+	return !bytes.Equal(a2a, pruned) && !bytes.Equal(a2a, plain) && c.signedOver(a2a, signatures) == nil
 }
 
 // signedOver succeeds if any one signature covers payload.
-func (c *Card) signedOver(payload []byte, signatures []any) (err error) {
-	for _, s := range signatures {
-		members, _ := s.(map[string]any)
-		var jws jose.Flat
-		jws.Protected, _ = members["protected"].(string)
-		jws.Signature, _ = members["signature"].(string)
+func (c *Card) signedOver(payload []byte, signatures []jose.Flat) (err error) {
+	for _, jws := range signatures {
 		var kid string
-		if kid, err = jws.Verify(c.key.Ed25519(), jose.TypCard, payload); err == nil {
-			if kid == c.kid {
+		if kid, err = jws.KeyID(jose.TypCard); err == nil && kid != c.kid {
+			err = errors.New("the signature's kid is not the key's")
+		}
+		if err == nil {
+			if _, err = jws.Verify(c.key.Ed25519(), jose.TypCard, payload); err == nil {
 				return nil
 			}
-			err = errors.New("the signature's kid is not the key's")
 		}
 	}
 	return err
@@ -143,9 +141,9 @@ func (c *Card) signedOver(payload []byte, signatures []any) (err error) {
 var spokenVersion = regexp.MustCompile(`^[01]\.\d+\.\d+([-+].*)?$`)
 
 // read returns what a card's form says, checking no signature.
-func read(form []byte) (*Card, error) {
+func read(signed []byte) (*Card, error) {
 	var doc document
-	if err := strict.Unmarshal(form, &doc); err != nil {
+	if err := strict.Unmarshal(signed, &doc); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	var lake []strict.Raw

@@ -22,10 +22,19 @@ func ParseDomain(s string) (Domain, error) {
 	if len(s) <= 1024 {
 		name, err = hostNames.ToASCII(strings.TrimSuffix(s, "."))
 	}
-	if last := name[strings.LastIndex(name, ".")+1:]; err != nil || strings.Trim(last, "0123456789") == "" {
+	if err != nil || isNumber(name[strings.LastIndex(name, ".")+1:]) {
 		return "", fmt.Errorf("%s is not a domain name, such as pods.example", text.Quote(s))
 	}
 	return Domain(name), nil
+}
+
+// isNumber reports whether a last label is empty, or would make some resolvers
+// read the name as an IPv4 address.
+func isNumber(label string) bool {
+	if digits, ok := strings.CutPrefix(label, "0x"); ok {
+		return strings.Trim(digits, "0123456789abcdef") == ""
+	}
+	return strings.Trim(label, "0123456789") == ""
 }
 
 // Registrable returns the part of d that someone registered: example.org for

@@ -1,6 +1,7 @@
 package card
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/ed25519"
@@ -25,7 +26,7 @@ type Identity struct {
 
 // New builds and signs a card. The same key and profile give the same bytes.
 func New(ctx context.Context, signer Signer, p Profile) (*Identity, error) {
-	if signer == nil {
+	if signer == nil || len(signer.Public()) == 0 {
 		return nil, errors.New("a card needs a signer")
 	}
 	key, err := NewPublicKey(signer.Public())
@@ -35,30 +36,26 @@ func New(ctx context.Context, signer Signer, p Profile) (*Identity, error) {
 	if p, err = p.normalise(); err != nil {
 		return nil, err
 	}
-	tree, err := build(p, key)
+	plain, err := build(p, key)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the profile: %w", err)
 	}
 	// The official A2A SDKs sign different forms of a card that has empty
 	// members, and each refuses the other's. So we sign both.
+	pruned, _ := prunedForm.of(plain)
 	var signatures []jose.Flat
-	var last []byte
-	for _, form := range []func(map[string]any) any{prunedForm, plainForm} {
-		payload, err := strict.JCS(form(tree))
-		if err != nil {
-			return nil, err
-		}
-		if slices.Equal(payload, last) {
-			continue
-		}
+	for _, payload := range slices.CompactFunc([][]byte{pruned, plain}, bytes.Equal) {
 		signature, err := jose.Sign(ctx, signer, jose.TypCard, payload)
 		if err != nil {
 			return nil, err
 		}
-		signatures, last = append(signatures, signature), payload
+		signatures = append(signatures, signature)
 	}
-	tree["signatures"] = signatures
-	data, err := strict.JCS(tree)
+	list, err := strict.Marshal(signatures)
+	if err != nil {
+		return nil, err
+	}
+	data, err := strict.Canonical(slices.Concat(plain[:len(plain)-1], []byte(`,"signatures":`), list, []byte("}")))
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +67,8 @@ func New(ctx context.Context, signer Signer, p Profile) (*Identity, error) {
 	return &Identity{signer, c}, nil
 }
 
-// build returns the unsigned card as a JSON tree.
-func build(p Profile, key PublicKey) (tree map[string]any, err error) {
+// build returns the unsigned card in canonical form.
+func build(p Profile, key PublicKey) ([]byte, error) {
 	name := cmp.Or(p.Name, fmt.Sprintf("Lake %s at %s", p.Role, p.Domain))
 	if p.Role == House && p.Skills == nil {
 		p.Skills = []Skill{{ID: "health-study", Name: "Health study", Description: "Weighs offers of health studies", Tags: p.Tags}}
@@ -83,7 +80,7 @@ func build(p Profile, key PublicKey) (tree map[string]any, err error) {
 		p.Skills[i].Name, p.Skills[i].Description = cmp.Or(s.Name, s.ID), cmp.Or(s.Description, s.Name, s.ID)
 	}
 	type object = map[string]any
-	data, err := strict.Marshal(object{
+	return strict.JCS(object{
 		"name":                name,
 		"description":         cmp.Or(p.Description, name),
 		"version":             lakeVersion,
@@ -97,20 +94,24 @@ func build(p Profile, key PublicKey) (tree map[string]any, err error) {
 			"params": params{p.Role, p.WebID, p.Domain, jose.NewJWK(key.Ed25519()), p.Tags, lakeVersion},
 		}}},
 	})
-	if err != nil {
-		return nil, err
-	}
-	return tree, strict.Unmarshal(data, &tree)
 }
 
-// Card returns the signed card.
-func (id *Identity) Card() *Card { return id.card }
+// Card returns the signed card. That of a nil or zero Identity is empty.
+func (id *Identity) Card() *Card {
+	if id == nil || id.card == nil {
+		return new(Card)
+	}
+	return id.card
+}
 
 // Public returns the card's key.
-func (id *Identity) Public() ed25519.PublicKey { return id.card.key.Ed25519() }
+func (id *Identity) Public() ed25519.PublicKey { return id.Card().key.Ed25519() }
 
 // Sign signs message with the card's key.
 func (id *Identity) Sign(ctx context.Context, message []byte) ([]byte, error) {
+	if id == nil || id.signer == nil {
+		return nil, errors.New("the identity is empty: make one with card.New")
+	}
 	return id.signer.Sign(ctx, message)
 }
 
@@ -118,5 +119,5 @@ func (id *Identity) Sign(ctx context.Context, message []byte) ([]byte, error) {
 func (id *Identity) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	_, _ = w.Write([]byte(id.card.raw))
+	_, _ = w.Write([]byte(id.Card().raw))
 }

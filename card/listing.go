@@ -18,8 +18,11 @@ import (
 // A listing is what one place said of a domain's keys.
 type listing struct {
 	names  map[string]bool // kids or thumbprints
-	outage error           // why the place could not be read
-	at     time.Time
+	at     time.Time       // when the place gave them
+	asked  time.Time       // when it was last asked
+	outage error           // why it could not be read then
+	fault  error           // what is wrong with the file that it serves
+	weight int
 }
 
 // A reader returns the names listed at a URL or DNS name.
@@ -28,40 +31,26 @@ type reader func(ctx context.Context, where string) ([]string, error)
 // errAbsent is a definite answer that nothing is there, as against an outage.
 var errAbsent = errors.New("nothing is served there")
 
-// listing returns what is at where, asking once for all who want to know.
+// listing returns what is at where, asking once for all who want to know, and
+// not at all if it was asked within maxAge.
 func (v *Verifier) listing(ctx context.Context, where string, maxAge time.Duration, read reader) *listing {
-	fresh := func() (*listing, bool) {
-		l, ok := v.listings.Get(where)
-		if !ok {
-			return nil, false
-		}
-		age := v.Now().Sub(l.at)
-		return l, age >= 0 && age < maxAge
-	}
-	if l, ok := fresh(); ok {
+	if l, fresh := v.remembered(where, maxAge); fresh {
 		return l
 	}
 	answer := v.lookups.DoChan(where, func() (any, error) {
-		if l, ok := fresh(); ok {
-			return l, nil
+		old, fresh := v.remembered(where, maxAge)
+		if fresh {
+			return old, nil
 		}
 		// Others share this answer, so the first caller's leaving must not end it.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), v.fetcher.Timeout)
 		defer cancel()
-		l, weight := &listing{names: map[string]bool{}, at: v.Now()}, 1024
-		names, err := read(ctx, where)
-		if err != nil && !errors.Is(err, errAbsent) {
-			l.outage = err
+		l := v.ask(ctx, where, read)
+		if old, _ = v.remembered(where, maxAge); l.outage != nil && old != nil && len(old.names) > 0 {
 			// An outage does not unsay an answer that is still in date.
-			if old, ok := v.listings.Get(where); ok && old.outage == nil && l.at.Sub(old.at) < v.config.ProofLife {
-				return l, nil
-			}
+			l.names, l.at, l.weight = old.names, old.at, old.weight
 		}
-		for _, name := range names {
-			l.names[name] = true
-			weight += len(name) + 32
-		}
-		v.listings.Put(where, l, weight)
+		v.listings.Put(where, l, l.weight)
 		return l, nil
 	})
 	select {
@@ -72,7 +61,41 @@ func (v *Verifier) listing(ctx context.Context, where string, maxAge time.Durati
 	}
 }
 
+// remembered returns a listing that is still in date, or nil, and whether it
+// was asked for within maxAge.
+func (v *Verifier) remembered(where string, maxAge time.Duration) (*listing, bool) {
+	l, ok := v.listings.Get(where)
+	now := v.Now()
+	if !ok || now.Before(l.asked) || now.Sub(l.at) >= v.config.ProofLife {
+		return nil, false
+	}
+	return l, now.Sub(l.asked) < maxAge
+}
+
+func (v *Verifier) ask(ctx context.Context, where string, read reader) *listing {
+	now := v.Now()
+	names, err := read(ctx, where)
+	l := &listing{names: make(map[string]bool, len(names)), at: now, asked: now, weight: 1024 + len(where)}
+	for _, name := range names {
+		l.names[name] = true
+		l.weight += len(name) + 32
+	}
+	switch {
+	case errors.Is(err, ErrUnavailable):
+		l.outage = err
+	case err != nil && !errors.Is(err, errAbsent):
+		l.fault = fmt.Errorf("%s: %w", text.Plain(where), err)
+	}
+	return l
+}
+
 func (v *Verifier) readTXT(ctx context.Context, name string) (kids []string, err error) {
+	select {
+	case v.queries <- struct{}{}:
+		defer func() { <-v.queries }()
+	case <-ctx.Done():
+		return nil, classify(ctx.Err())
+	}
 	// The final dot keeps the resolver from trying its search domains.
 	records, err := v.config.Network.Resolver.LookupTXT(ctx, name+".")
 	if err != nil {
@@ -90,22 +113,24 @@ func (v *Verifier) readTXT(ctx context.Context, name string) (kids []string, err
 
 func (v *Verifier) readLakeJSON(ctx context.Context, url string) ([]string, error) {
 	var doc lakeJSON
-	if err := v.getJSON(ctx, url, v.config.MaxListingBytes, &doc); err != nil {
+	if err := v.getJSON(ctx, url, &doc); err != nil {
 		return nil, err
-	}
-	if len(doc.Keys) > v.config.MaxListingKeys {
-		return nil, fmt.Errorf("%w: %s is over the limit of %d keys", ErrDomain, url, v.config.MaxListingKeys)
 	}
 	return doc.Keys, nil
 }
 
 func (v *Verifier) readDID(ctx context.Context, url string) (thumbprints []string, err error) {
-	var doc didDocument
-	if err := v.getJSON(ctx, url, v.config.MaxListingBytes, &doc); err != nil {
+	var doc struct {
+		ID      string `json:"id"`
+		Methods []struct {
+			Key jose.JWK `json:"publicKeyJwk"`
+		} `json:"verificationMethod"`
+	}
+	if err := v.getJSON(ctx, url, &doc); err != nil {
 		return nil, err
 	}
-	if "https://"+strings.TrimPrefix(doc.ID, "did:web:")+"/.well-known/did.json" != url {
-		return nil, errAbsent
+	if domain, ok := strings.CutPrefix(doc.ID, "did:web:"); !ok || "https://"+domain+wellKnownDID != url {
+		return nil, fmt.Errorf("it is the document of %s", text.Quote(doc.ID))
 	}
 	for _, method := range doc.Methods {
 		if key, err := method.Key.Key(); err == nil {
@@ -127,16 +152,16 @@ func (v *Verifier) readCard(ctx context.Context, url string) ([]string, error) {
 	return []string{string(c.key.thumbprint)}, nil
 }
 
-func (v *Verifier) getJSON(ctx context.Context, url string, limit int, doc any) error {
-	data, err := v.get(ctx, url, limit)
+func (v *Verifier) getJSON(ctx context.Context, url string, doc any) error {
+	data, err := v.get(ctx, url, v.config.MaxListingBytes)
 	if err != nil {
 		return err
 	}
 	// People write these files, and many sites answer any path with a page.
-	if data, err = text.Decode(data); err != nil || (strict.Limits{Bytes: 2 * limit}).Decode(data, doc) != nil {
+	if data, err = text.Decode(data); err != nil || strict.Raw(data).Kind() != '{' {
 		return errAbsent
 	}
-	return nil
+	return strict.Limits{Bytes: len(data), Items: v.config.MaxListingKeys}.Decode(data, doc)
 }
 
 func (v *Verifier) get(ctx context.Context, url string, limit int) ([]byte, error) {
@@ -152,13 +177,13 @@ func (v *Verifier) get(ctx context.Context, url string, limit int) ([]byte, erro
 	defer response.Body.Close()
 	switch status := response.StatusCode; {
 	case status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
-		return nil, fmt.Errorf("%w: %s answered HTTP %d", ErrUnavailable, url, status)
+		return nil, fmt.Errorf("%w: %s answered HTTP %d", ErrUnavailable, text.Quote(url), status)
 	case status != http.StatusOK:
 		return nil, fmt.Errorf("%w: HTTP %d", errAbsent, status)
 	}
 	data, err := guard.Read(response.Body, response.ContentLength, limit)
 	if errors.Is(err, guard.ErrRefused) {
-		return nil, fmt.Errorf("%w: %s: %w", ErrMalformed, url, err)
+		return nil, err
 	}
 	if err != nil {
 		return nil, classify(err)

@@ -78,11 +78,21 @@ func (p Profile) clone() Profile {
 	return p
 }
 
-const wellKnownCard = "/.well-known/agent-card.json"
+const (
+	wellKnownCard = "/.well-known/agent-card.json"
+	wellKnownKeys = "/.well-known/lake.json"
+	wellKnownDID  = "/.well-known/did.json"
+)
 
 // URL returns where the card of the agent at endpoint is served (§2). It also
 // takes the agent's base URL, or the card's own.
 func URL(endpoint string) string {
-	base := strings.TrimSuffix(strings.TrimSuffix(endpoint, wellKnownCard), "/")
-	return strings.TrimSuffix(base, "/a2a") + wellKnownCard
+	if strings.HasSuffix(endpoint, wellKnownCard) {
+		return endpoint
+	}
+	base := strings.TrimSuffix(endpoint, "/")
+	if !strings.HasSuffix(base, "://a2a") {
+		base = strings.TrimSuffix(base, "/a2a")
+	}
+	return base + wellKnownCard
 }

@@ -22,10 +22,10 @@ func (v *Verifier) prove(ctx context.Context, c *Card, pinned bool) (Proof, erro
 
 func (v *Verifier) search(ctx context.Context, c *Card, pinned bool, maxAge time.Duration) (Proof, error) {
 	domain, thumbprint := string(c.profile.Domain), string(c.key.thumbprint)
-	var outage error
+	var outage, fault error
 	look := func(where string, read reader) map[string]bool {
 		l := v.listing(ctx, where, maxAge, read)
-		outage = cmp.Or(outage, l.outage)
+		outage, fault = cmp.Or(outage, l.outage), cmp.Or(fault, l.fault)
 		return l.names
 	}
 
@@ -36,7 +36,7 @@ func (v *Verifier) search(ctx context.Context, c *Card, pinned bool, maxAge time
 		read  reader
 	}{
 		{DNS, "_lake." + domain, v.readTXT},
-		{WellKnown, "https://" + domain + "/.well-known/lake.json", v.readLakeJSON},
+		{WellKnown, "https://" + domain + wellKnownKeys, v.readLakeJSON},
 	} {
 		names := look(source.where, source.read)
 		if names[thumbprint] || names[c.kid] && pinned {
@@ -46,7 +46,7 @@ func (v *Verifier) search(ctx context.Context, c *Card, pinned bool, maxAge time
 			listed = cmp.Or(listed, source.proof)
 		}
 	}
-	if look("https://"+domain+"/.well-known/did.json", v.readDID)[thumbprint] {
+	if look("https://"+domain+wellKnownDID, v.readDID)[thumbprint] {
 		return DIDWeb, nil
 	}
 	if listed != "" && look("https://"+domain+wellKnownCard, v.readCard)[thumbprint] {
@@ -61,6 +61,8 @@ func (v *Verifier) search(ctx context.Context, c *Card, pinned bool, maxAge time
 		return "", fmt.Errorf("proof of %s: %w", domain, outage)
 	case listed != "":
 		return "", fmt.Errorf("%w: %s lists the kid, but nothing ties it to the key %s", ErrDomain, domain, thumbprint)
+	case fault != nil:
+		return "", fmt.Errorf("%w: %w", ErrDomain, fault)
 	}
 	return "", fmt.Errorf("%w: %s does not list the key %s in DNS, lake.json or did.json", ErrDomain, domain, thumbprint)
 }

@@ -1,6 +1,8 @@
 package card
 
 import (
+	"errors"
+
 	"github.com/lake-go/lake/internal/jose"
 	"github.com/lake-go/lake/internal/strict"
 )
@@ -12,10 +14,10 @@ type lakeJSON struct {
 }
 
 type didDocument struct {
-	Context    any         `json:"@context"`
+	Context    []string    `json:"@context"`
 	ID         string      `json:"id"`
 	Methods    []didMethod `json:"verificationMethod"`
-	Assertions any         `json:"assertionMethod"`
+	Assertions []string    `json:"assertionMethod"`
 }
 
 type didMethod struct {
@@ -42,15 +44,16 @@ func NewRecords(domain Domain, keys ...PublicKey) (r Records, err error) {
 	r.TXTName = "_lake." + string(domain)
 	did := didDocument{ID: "did:web:" + string(domain), Context: []string{"https://www.w3.org/ns/did/v1", "https://w3id.org/security/suites/jws-2020/v1"}}
 	var list lakeJSON
-	var ids []string
 	for _, key := range keys {
+		if key.IsZero() {
+			return Records{}, errors.New("a key to publish is empty")
+		}
 		kid := string(key.thumbprint)
 		r.TXT = append(r.TXT, txtPrefix+kid)
 		list.Keys = append(list.Keys, kid)
-		ids = append(ids, did.ID+"#"+kid)
+		did.Assertions = append(did.Assertions, did.ID+"#"+kid)
 		did.Methods = append(did.Methods, didMethod{did.ID + "#" + kid, "JsonWebKey2020", did.ID, jose.NewJWK(key.Ed25519())})
 	}
-	did.Assertions = ids
 	if r.LakeJSON, err = strict.Indent(list); err != nil {
 		return r, err
 	}

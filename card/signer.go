@@ -5,6 +5,7 @@ import (
 	"crypto"
 	"crypto/ed25519"
 	"crypto/rand"
+	"errors"
 	"fmt"
 )
 
@@ -21,21 +22,31 @@ type Signer interface {
 // sign (AWS KMS at 4,096 bytes, less than a study offer), so its errors give
 // the size of the message.
 func NewSigner(s crypto.Signer) (Signer, error) {
+	if s == nil {
+		return nil, errors.New("there is no crypto.Signer to adapt")
+	}
 	public, ok := s.Public().(ed25519.PublicKey)
 	if !ok {
 		return nil, fmt.Errorf("the Lake needs an Ed25519 key, not %T", s.Public())
 	}
-	return cryptoSigner{s, public}, nil
+	key, err := NewPublicKey(public)
+	if err != nil {
+		return nil, err
+	}
+	return &cryptoSigner{s, key}, nil
 }
 
 type cryptoSigner struct {
 	signer crypto.Signer
-	public ed25519.PublicKey
+	public PublicKey
 }
 
-func (s cryptoSigner) Public() ed25519.PublicKey { return s.public }
+func (s *cryptoSigner) Public() ed25519.PublicKey { return s.public.Ed25519() }
 
-func (s cryptoSigner) Sign(ctx context.Context, message []byte) ([]byte, error) {
+// Format keeps the adapted key out of anything that is printed.
+func (s *cryptoSigner) Format(f fmt.State, _ rune) { fmt.Fprint(f, "signer ", s.public.thumbprint) }
+
+func (s *cryptoSigner) Sign(ctx context.Context, message []byte) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package card
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/x509"
@@ -76,6 +75,22 @@ type Verifier struct {
 	signed   *cache.LRU[[32]byte, struct{}] // credentials, by a digest of key and bytes
 	listings *cache.LRU[string, *listing]   // by URL or DNS name
 	lookups  singleflight.Group
+	queries  chan struct{} // a slot for each TXT query under way
+}
+
+// The caches have room for all the cards and credentials of a study of 10,000 houses.
+const (
+	cardCacheBytes     = 32 << 20
+	signedCacheEntries = 1 << 17
+	listingCacheBytes  = 64 << 20
+)
+
+// orDefault takes a limit that is not above zero as unset.
+func orDefault[T int | time.Duration](limit, fallback T) T {
+	if limit <= 0 {
+		return fallback
+	}
+	return limit
 }
 
 // NewVerifier returns a Verifier with empty caches.
@@ -89,24 +104,38 @@ func NewVerifier(c Config) *Verifier {
 	if c.Network.Dial == nil {
 		c.Network.Dial = (&net.Dialer{Timeout: 10 * time.Second}).DialContext
 	}
-	c.ProofLife = cmp.Or(c.ProofLife, 5*time.Minute)
-	c.MaxCardBytes, c.MaxSignatures = cmp.Or(c.MaxCardBytes, 64<<10), cmp.Or(c.MaxSignatures, 8)
-	c.MaxListingBytes, c.MaxListingKeys = cmp.Or(c.MaxListingBytes, 16<<20), cmp.Or(c.MaxListingKeys, 100_000)
+	c.Pins = normalPins(c.Pins)
+	c.ProofLife = orDefault(c.ProofLife, 5*time.Minute)
+	c.MaxCardBytes, c.MaxSignatures = orDefault(c.MaxCardBytes, 64<<10), orDefault(c.MaxSignatures, 8)
+	c.MaxListingBytes, c.MaxListingKeys = orDefault(c.MaxListingBytes, 16<<20), orDefault(c.MaxListingKeys, 100_000)
 
 	n := c.Network
 	calls := guard.Config{
 		Sandbox: c.Sandbox, Private: n.AllowPrivate, Lookup: n.Resolver.LookupNetIP, Dial: n.Dial, RootCAs: n.RootCAs,
-		Timeout: cmp.Or(n.Timeout, 30*time.Second), MaxRequests: cmp.Or(n.MaxRequests, 128), Wrap: n.Wrap,
+		Timeout: orDefault(n.Timeout, 30*time.Second), MaxRequests: orDefault(n.MaxRequests, 128), Wrap: n.Wrap,
 	}
 	// Strangers can start fetches, so these get slots of their own.
 	fetches := calls
 	fetches.Timeout = min(calls.Timeout, 5*time.Second)
 	return &Verifier{
 		config: c, client: calls.Client(), fetcher: fetches.Client(),
-		cards:    cache.New[string, *Card](16 << 20),
-		signed:   cache.New[[32]byte, struct{}](1 << 15),
-		listings: cache.New[string, *listing](4 * c.MaxListingBytes),
+		cards:    cache.New[string, *Card](cardCacheBytes),
+		signed:   cache.New[[32]byte, struct{}](signedCacheEntries),
+		listings: cache.New[string, *listing](max(listingCacheBytes, 4*c.MaxListingBytes)),
+		queries:  make(chan struct{}, calls.MaxRequests),
 	}
+}
+
+// normalPins returns a copy of pins whose domains are spelt as cards spell
+// them. A name that is no domain can match no card, and is left out.
+func normalPins(pins map[Domain][]Thumbprint) map[Domain][]Thumbprint {
+	normal := make(map[Domain][]Thumbprint, len(pins))
+	for name, keys := range pins {
+		if domain, err := ParseDomain(string(name)); err == nil {
+			normal[domain] = append(normal[domain], keys...)
+		}
+	}
+	return normal
 }
 
 // Sandbox reports whether v is a sandbox's.
@@ -175,11 +204,13 @@ func (v *Verifier) Prove(ctx context.Context, c *Card, pinned ...Thumbprint) (*V
 // form that [URL] takes.
 func (v *Verifier) Fetch(ctx context.Context, endpoint string) (*Verified, error) {
 	data, err := v.get(ctx, URL(endpoint), v.config.MaxCardBytes)
-	if errors.Is(err, errAbsent) {
-		return nil, fmt.Errorf("no card at %s: %w", text.Quote(URL(endpoint)), err)
-	}
-	if err != nil {
+	switch {
+	case errors.Is(err, ErrUnavailable):
 		return nil, err
+	case errors.Is(err, errAbsent):
+		return nil, fmt.Errorf("no card at %s: %w", text.Quote(URL(endpoint)), err)
+	case err != nil:
+		return nil, fmt.Errorf("%w: %s: %w", ErrMalformed, text.Quote(URL(endpoint)), err)
 	}
 	return v.Verify(ctx, data)
 }

@@ -53,6 +53,8 @@ type Keeper struct {
 	Model    *model.Model
 }
 
+var errKeeper = errors.New("a Keeper needs a House and a Verifier")
+
 // A Filing is a converted record, ready for the pod.
 type Filing struct {
 	Chain   Chain
@@ -67,6 +69,9 @@ type Filing struct {
 // Convert checks a record and its converter against the trust lists, converts
 // it, validates the claims against the shapes, and signs them.
 func (k Keeper) Convert(ctx context.Context, r Record, c Converter) (*Filing, error) {
+	if k.House == nil || k.Verifier == nil {
+		return nil, errKeeper
+	}
 	if c.Converter == nil || c.Vocabulary() != r.Vocabulary {
 		return nil, fmt.Errorf("there is no converter for the vocabulary %q", r.Vocabulary)
 	}
@@ -131,10 +136,7 @@ func (k Keeper) checkLinks(ctx context.Context, chain Chain, want converted) (*C
 	if !slices.ContainsFunc(record.doc.Related, func(r resource) bool { return r.Digest == want.OriginalHash }) {
 		return nil, 0, invalid("the original is not the file that its issuer signed")
 	}
-	if k.Lists.Issuers.Has(record.signer.Domain(), record.signer.Key().Thumbprint()) {
-		return record, model.IssuerSigned, nil
-	}
-	return record, model.DeviceSigned, nil
+	return record, k.Lists.tier(record.signer.Domain(), record.signer.Key().Thumbprint()), nil
 }
 
 // Values are the claims of one record that passed their checks.
@@ -155,6 +157,9 @@ type Drop struct {
 // and reads the given fields from the very bytes that it checked. A broken link
 // that every claim depends on is [ErrInvalid].
 func (k Keeper) Verify(ctx context.Context, chain Chain, originalHash string, claims []byte, fields []model.Field) (*Values, error) {
+	if k.House == nil || k.Verifier == nil {
+		return nil, errKeeper
+	}
 	signed, err := Open(k.Verifier, k.House.Card().Key(), chain.Claims, typeConverted)
 	if err != nil {
 		return nil, fmt.Errorf("the housekeeper's signature: %w", err)

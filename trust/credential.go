@@ -24,7 +24,7 @@ func invalid(format string, args ...any) error {
 }
 
 const (
-	vcContext = "https://www.w3.org/ns/credentials/v2"
+	vcContext = `["https://www.w3.org/ns/credentials/v2"]`
 	vcType    = "VerifiableCredential"
 
 	// We date credentials a little early and accept them a little early,
@@ -52,26 +52,44 @@ type resource struct {
 }
 
 type document struct {
-	Context    []any        `json:"@context"`
+	Context    strict.Raw   `json:"@context"`
 	Type       []string     `json:"type"`
 	Issuer     string       `json:"issuer"`
 	ValidFrom  strict.Time  `json:"validFrom"`
 	ValidUntil *strict.Time `json:"validUntil,omitzero"`
 	Subject    strict.Raw   `json:"credentialSubject"`
 	Related    []resource   `json:"relatedResource,omitempty"`
+
+	// The Lake writes neither of these, but whoever does means them (RFC 7519).
+	Expires   *float64 `json:"exp,omitzero"`
+	NotBefore *float64 `json:"nbf,omitzero"`
+}
+
+// subjectID returns the id in a credentialSubject, or "".
+func subjectID(subject strict.Raw) string {
+	var s struct {
+		ID string `json:"id"`
+	}
+	if strict.Unmarshal(subject, &s) != nil {
+		return ""
+	}
+	return s.ID
 }
 
 // Sign returns the credential as a compact JWT.
 func (d Draft) Sign(ctx context.Context, signer card.Signer) (string, error) {
-	if d.Type == "" || d.Issuer == "" || d.At.IsZero() {
-		return "", errors.New("a credential needs a type, an issuer and a time")
+	if signer == nil || d.Type == "" || d.Issuer == "" || d.At.IsZero() {
+		return "", errors.New("a credential needs a signer, a type, an issuer and a time")
 	}
 	subject, err := strict.Marshal(d.Subject)
 	if err != nil {
 		return "", err
 	}
+	if subjectID(subject) == "" {
+		return "", errors.New("a credential's subject needs an id")
+	}
 	doc := document{
-		Context: []any{vcContext}, Type: []string{vcType, d.Type}, Issuer: d.Issuer,
+		Context: strict.Raw(vcContext), Type: []string{vcType, d.Type}, Issuer: d.Issuer,
 		ValidFrom: strict.Time{Time: d.At.Add(-backdate)}, Subject: subject, Related: d.related,
 	}
 	if !d.Until.IsZero() {
@@ -111,17 +129,13 @@ func Open(v *card.Verifier, key card.PublicKey, token, credentialType string) (*
 		return nil, invalid("%w", err)
 	}
 	var c Credential
-	var subject struct {
-		ID string `json:"id"`
-	}
 	// Whatever carried the token has bounded its size.
 	if err := (strict.Limits{Bytes: len(token)}).Decode(payload, &c.doc); err != nil {
 		return nil, invalid("%w", err)
 	}
-	if strict.Unmarshal(c.doc.Subject, &subject) != nil || subject.ID == "" || c.doc.Issuer == "" || c.doc.ValidFrom.IsZero() {
+	if c.subject = subjectID(c.doc.Subject); c.subject == "" || c.doc.Issuer == "" || c.doc.ValidFrom.IsZero() {
 		return nil, invalid("it needs an issuer, a validFrom and a credentialSubject with an id")
 	}
-	c.subject = subject.ID
 	switch now := v.Now(); {
 	case !slices.Contains(c.doc.Type, credentialType) || !slices.Contains(c.doc.Type, vcType):
 		return nil, invalid("it is a %s, not a %s", text.Quote(c.Type()), credentialType)
@@ -129,6 +143,10 @@ func Open(v *card.Verifier, key card.PublicKey, token, credentialType string) (*
 		return nil, invalid("it is not valid until %s", c.doc.ValidFrom)
 	case c.doc.ValidUntil != nil && !now.Before(c.doc.ValidUntil.Time):
 		return nil, invalid("it expired at %s", c.doc.ValidUntil)
+	case c.doc.NotBefore != nil && *c.doc.NotBefore > float64(now.Add(maxSkew).Unix()):
+		return nil, invalid("its nbf has not come")
+	case c.doc.Expires != nil && *c.doc.Expires <= float64(now.Unix()):
+		return nil, invalid("it expired: its exp has passed")
 	}
 	return &c, nil
 }
@@ -176,7 +194,9 @@ type Attachment struct {
 }
 
 // IsZero reports whether there is no attachment.
-func (a Attachment) IsZero() bool { return a.Credential == "" && len(a.Card) == 0 }
+func (a Attachment) IsZero() bool {
+	return a.Credential == "" && (len(a.Card) == 0 || string(a.Card) == "null")
+}
 
 // Open checks that the attachment is authentic: that its card speaks for its
 // domain and signed it. Whether to trust that domain is for [List.Check].

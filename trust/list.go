@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/model"
 )
 
 // A Party is one entry of a trust list. With Keys, only those keys of the
@@ -41,6 +42,16 @@ func (l List) Has(domain card.Domain, key card.Thumbprint) bool {
 	return slices.ContainsFunc(l, func(p Party) bool {
 		return p.is(domain) && (len(p.Keys) == 0 || slices.Contains(p.Keys, key))
 	})
+}
+
+// tier returns the tier of a signer who is among the issuers or the devices. An
+// entry that names the key says more than one that names only its domain.
+func (l Lists) tier(domain card.Domain, key card.Thumbprint) model.Tier {
+	device := slices.Contains(l.Devices.pins(domain), key) && !slices.Contains(l.Issuers.pins(domain), key)
+	if device || !l.Issuers.Has(domain, key) {
+		return model.DeviceSigned
+	}
+	return model.IssuerSigned
 }
 
 // pins returns the keys that the list pins for a domain.

@@ -48,7 +48,7 @@ func HandleEthics(agent *envelope.Agent, policy Policy[Protocol]) error {
 		if b.Protocol == nil {
 			return Attachment{}, envelope.Refuse(envelope.Malformed, "there is no protocol to review")
 		}
-		if err := errors.Join(b.Protocol.check(), checkSponsor(from)); err != nil {
+		if err := errors.Join(b.Protocol.check(), checkSponsor(agent.Config().Verifier, from)); err != nil {
 			return Attachment{}, envelope.Refuse(notApproved, "%w", err)
 		}
 		if err := policy.judge(ctx, from, *b.Protocol); err != nil {
@@ -125,6 +125,9 @@ func (r Reviewer) CertifyConverter(ctx context.Context, pkg string) (Attachment,
 }
 
 func (r Reviewer) ask(ctx context.Context, kind string, body reviewBody, credentialType, subject string) (Attachment, error) {
+	if r.Agent == nil {
+		return Attachment{}, errors.New("a Reviewer needs an Agent")
+	}
 	v := r.Agent.Config().Verifier
 	to, err := v.Fetch(ctx, r.Endpoint)
 	if err != nil {

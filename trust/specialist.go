@@ -35,6 +35,9 @@ func (p Protocol) check() error {
 	if p.Study == nil || p.Purpose == "" {
 		return errors.New("a protocol needs a study and a purpose")
 	}
+	if err := odrl.CheckPurpose(p.Purpose); err != nil {
+		return err
+	}
 	for _, f := range p.Study.Fields() {
 		if !slices.Contains(p.Fields, f) {
 			return errors.New("the study reads " + string(f) + ", which the protocol does not declare")
@@ -48,6 +51,9 @@ func (p Protocol) check() error {
 func (s Specialist) Approve(ctx context.Context, sponsor string, p Protocol) (Attachment, error) {
 	if err := p.check(); err != nil {
 		return Attachment{}, err
+	}
+	if sponsor == "" {
+		return Attachment{}, errors.New("an approval needs a sponsor")
 	}
 	subject := approval{p.Study.ID(), p.Study.Question(), &p.Purpose, p.Fields, &sponsor, s.Identity.Card().Profile().Name}
 	return s.attach(ctx, Draft{Type: typeEthics, Subject: subject}, 90*day)
@@ -65,6 +71,9 @@ func (s Specialist) CertifyStudy(ctx context.Context, st *study.Study) (Attachme
 // CertifyConverter signs a certificate for a converter's name@version. It
 // lasts 365 days.
 func (s Specialist) CertifyConverter(ctx context.Context, pkg string) (Attachment, error) {
+	if pkg == "" {
+		return Attachment{}, errors.New("there is no converter to certify")
+	}
 	subject := map[string]string{"id": converterID(pkg), "package": pkg}
 	return s.attach(ctx, Draft{Type: typeConverter, Subject: subject}, 365*day)
 }
@@ -79,11 +88,16 @@ func (s Specialist) SignRecord(ctx context.Context, owner string, r Record) (_ R
 	}
 	d := Draft{Type: recordType(r.Vocabulary), Subject: map[string]string{"id": owner, "vocabulary": r.Vocabulary}}
 	d.related = []resource{{recordID(owner), strict.Digest(r.Original), r.mediaType()}}
-	r.Credential, err = s.attach(ctx, d, 0)
-	return r, err
+	if r.Credential, err = s.attach(ctx, d, 0); err != nil {
+		return Record{}, err // unsigned, it would pass as self-reported
+	}
+	return r, nil
 }
 
 func (s Specialist) attach(ctx context.Context, d Draft, life time.Duration) (Attachment, error) {
+	if s.Identity == nil {
+		return Attachment{}, errors.New("a Specialist needs an Identity")
+	}
 	if d.At = time.Now(); s.Now != nil {
 		d.At = s.Now()
 	}

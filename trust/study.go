@@ -48,7 +48,7 @@ func (l Lists) CheckEthics(ctx context.Context, v *card.Verifier, a Attachment, 
 	}
 	for _, f := range offer.Fields {
 		if !slices.Contains(approved.Fields, f) {
-			return nil, invalid("it does not approve the field %s", f)
+			return nil, invalid("it does not approve the field %s", text.Quote(string(f)))
 		}
 	}
 	if approved.Purpose != nil && *approved.Purpose != offer.Purpose {
@@ -57,15 +57,20 @@ func (l Lists) CheckEthics(ctx context.Context, v *card.Verifier, a Attachment, 
 	if approved.Sponsor != nil && *approved.Sponsor != sponsor.WebID() {
 		return nil, invalid("it approves the sponsor %s", text.Quote(*approved.Sponsor))
 	}
-	if err := checkSponsor(sponsor); err != nil {
+	if err := checkSponsor(v, sponsor); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// checkSponsor ties a WebID, which anyone can claim, to the proved domain.
-func checkSponsor(sponsor *card.Verified) error {
-	if !sponsor.SpeaksForDomain() || sponsor.Proof() != card.Sandboxed && !sponsor.Domain().Holds(sponsor.WebID()) {
+// checkSponsor ties a WebID, which anyone can claim, to the proved domain. A
+// sandbox's word for a domain counts only in a sandbox (§2.3).
+func checkSponsor(v *card.Verifier, sponsor *card.Verified) error {
+	belongs := sponsor.SpeaksForDomain() && sponsor.Domain().Holds(sponsor.WebID())
+	if sponsor.Proof() == card.Sandboxed {
+		belongs = v.Sandbox()
+	}
+	if !belongs {
 		return invalid("the sponsor %s is not shown to belong to %s", text.Quote(sponsor.WebID()), sponsor.Domain())
 	}
 	return nil

@@ -8,6 +8,8 @@ import (
 
 // LRU holds values up to a total weight. It is safe for concurrent use.
 type LRU[K comparable, V any] struct {
+	capacity int
+
 	mu      sync.Mutex
 	room    int
 	entries map[K]*list.Element
@@ -22,7 +24,7 @@ type entry[K comparable, V any] struct {
 
 // New returns a cache whose values weigh at most capacity together.
 func New[K comparable, V any](capacity int) *LRU[K, V] {
-	return &LRU[K, V]{room: capacity, entries: map[K]*list.Element{}}
+	return &LRU[K, V]{capacity: capacity, room: capacity, entries: map[K]*list.Element{}}
 }
 
 // Get returns the value under key, if it is still held.
@@ -37,15 +39,19 @@ func (c *LRU[K, V]) Get(key K) (value V, ok bool) {
 	return e.Value.(entry[K, V]).value, true
 }
 
-// Put stores value under key, and makes room for it.
+// Put stores value under key, and makes room for it. A value that outweighs the
+// whole cache is not kept, and displaces only its key's old value.
 func (c *LRU[K, V]) Put(key K, value V, weight int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old, ok := c.entries[key]; ok {
 		c.remove(old)
 	}
+	if weight > c.capacity {
+		return
+	}
 	c.entries[key] = c.order.PushFront(entry[K, V]{key, value, weight})
-	for c.room -= weight; c.room < 0 && c.order.Len() > 0; {
+	for c.room -= weight; c.room < 0; {
 		c.remove(c.order.Back())
 	}
 }

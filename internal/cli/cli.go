@@ -92,7 +92,7 @@ func ReadFile(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
+	data, err := io.ReadAll(io.LimitReader(f, max(limit, limit+1))) // the sum may overflow
 	if err == nil && int64(len(data)) > limit {
 		return nil, fmt.Errorf("%s is over the limit of %d bytes", path, limit)
 	}

@@ -68,6 +68,10 @@ func ParsePrivateJWK(data []byte) (ed25519.PrivateKey, error) {
 	if err := strict.Unmarshal(data, &members); err != nil {
 		return nil, err
 	}
+	var kty string
+	if strict.Unmarshal(members["kty"], &kty) != nil || kty != "OKP" || members["d"] == nil {
+		return nil, errors.New("the JWK is not an Ed25519 private key, which has kty OKP and a d")
+	}
 	parsed, err := jwk.ParseKey(data)
 	if err != nil {
 		return nil, err

@@ -96,10 +96,16 @@ func explain(err error) error {
 	case errors.Is(err, json.ErrUnknownName):
 		return fmt.Errorf("unknown member %s", text.Quote(strings.TrimPrefix(string(wrong.JSONPointer), "/")))
 	case wrong.Err != nil:
-		return fmt.Errorf("bad value%s: %w", at(wrong.JSONPointer), wrong.Err)
+		return fmt.Errorf("bad value%s: %w", at(wrong.JSONPointer), tamed{wrong.Err})
 	}
 	return fmt.Errorf("wrong type%s: did not expect %s", at(wrong.JSONPointer), kindNames[wrong.JSONKind])
 }
+
+// A tamed error is one that may quote any amount of a stranger's text.
+type tamed struct{ cause error }
+
+func (t tamed) Error() string { return text.Plain(text.Cut(t.cause.Error(), 500)) }
+func (t tamed) Unwrap() error { return t.cause }
 
 var kindNames = map[jsontext.Kind]string{
 	'n': "null", 'f': "a boolean", 't': "a boolean", '"': "a string", '0': "a number", '{': "an object", '[': "an array",

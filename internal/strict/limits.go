@@ -14,8 +14,12 @@ import (
 )
 
 // Limits bound received JSON. A zero field takes a message's default: 512 KiB,
-// depth 32, and 1,024 members in one object.
-type Limits struct{ Bytes, Depth, Members int }
+// depth 32, 1,024 members in one object, and any number of items in an array.
+type Limits struct{ Bytes, Depth, Members, Items int }
+
+// maxNumber is the most characters in a number. Past some thousands, parsers
+// disagree about its value.
+const maxNumber = 400
 
 // Check refuses data that is past a limit, or that holds a number whose value
 // JCS would change. It makes one pass, and leaves syntax to the decoder.
@@ -24,21 +28,29 @@ func (l Limits) Check(data []byte) error {
 	if len(data) > maxBytes {
 		return fmt.Errorf("JSON is over the limit of %d bytes", maxBytes)
 	}
-	members := make([]int, 1, 40) // counted at each open depth
+	type level struct {
+		array         bool
+		names, commas int
+	}
+	open := make([]level, 1, 40)
 	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
+		switch c, top := data[i], &open[len(open)-1]; {
 		case c == '"':
 			i = endOfString(data, i)
 		case c == '{' || c == '[':
-			if len(members) > maxDepth {
+			if len(open) > maxDepth {
 				return fmt.Errorf("JSON is nested past the limit of depth %d", maxDepth)
 			}
-			members = append(members, 0)
+			open = append(open, level{array: c == '['})
 		case c == '}' || c == ']':
-			members = members[:max(1, len(members)-1)]
+			open = open[:max(1, len(open)-1)]
 		case c == ':':
-			if members[len(members)-1]++; members[len(members)-1] > maxMembers {
+			if top.names++; top.names > maxMembers {
 				return fmt.Errorf("a JSON object is over the limit of %d members", maxMembers)
+			}
+		case c == ',' && top.array:
+			if top.commas++; top.commas == l.Items {
+				return fmt.Errorf("a JSON array is over the limit of %d items", l.Items)
 			}
 		case '0' <= c && c <= '9':
 			start := i
@@ -85,6 +97,9 @@ func endOfString(data []byte, open int) int {
 func exact(number []byte) bool {
 	if len(number) <= 15 && !bytes.ContainsAny(number, "eE") {
 		return true
+	}
+	if len(number) > maxNumber {
+		return false
 	}
 	f, err := strconv.ParseFloat(string(number), 64)
 	return err == nil && significant(string(number)) == significant(strconv.FormatFloat(f, 'e', -1, 64))

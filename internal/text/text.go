@@ -4,7 +4,6 @@ package text
 import (
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -19,6 +18,9 @@ func Decode(file []byte) ([]byte, error) {
 
 // Plain escapes whatever in s could steer a terminal or reorder a line.
 func Plain(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return s
+	}
 	var b strings.Builder
 	for _, r := range s {
 		if strconv.IsPrint(r) {
@@ -33,10 +35,17 @@ func Plain(s string) string {
 
 // Cut shortens s to at most limit characters, marking the cut.
 func Cut(s string, limit int) string {
-	if utf8.RuneCountInString(s) <= limit {
-		return s
+	if limit <= 0 {
+		return ""
 	}
-	return string([]rune(s)[:limit-1]) + "…"
+	count, last := 0, 0
+	for i := range s {
+		if count++; count > limit {
+			return s[:last] + "…"
+		}
+		last = i
+	}
+	return s
 }
 
 // Quote makes a stranger's text short and safe to put in an error.
