@@ -1,9 +1,11 @@
 package ap2_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +17,7 @@ import (
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/internal/peers"
 	"github.com/lake-go/lake/internal/storetest"
+	"github.com/lake-go/lake/odrl"
 	"github.com/lake-go/lake/store"
 	"github.com/lake-go/lake/store/bolt"
 	"github.com/lake-go/lake/store/postgres"
@@ -26,6 +29,7 @@ func TestNewRefusesABadConfig(t *testing.T) {
 	for want, c := range map[string]ap2.Config{
 		"needs a Rail":       {Identity: w.payments, DB: w.db},
 		"needs an Identity":  {Rail: ap2.Simulated{}},
+		"RailTimeout":        {Identity: w.payments, DB: w.db, Rail: ap2.Simulated{}, RailTimeout: -1},
 		"cannot be negative": {Identity: w.payments, DB: w.db, Rail: ap2.Simulated{}, MaxBatch: -1},
 	} {
 		_, err := ap2.New(t.Context(), c)
@@ -189,6 +193,87 @@ func TestAFaultAtAnyWriteLosesNoPaymentAndDoublesNone(t *testing.T) {
 			}
 		}
 	}
+}
+
+// A fussy DB refuses, inside the transaction, to write keys with one prefix.
+type fussy struct {
+	store.DB
+	store.Tx
+	prefix string
+}
+
+func (f fussy) Update(ctx context.Context, partition string, fn func(store.Tx) error) error {
+	return f.DB.Update(ctx, partition, func(tx store.Tx) error {
+		f.Tx = tx
+		return fn(f)
+	})
+}
+
+func (f fussy) Put(key string, value []byte, ttl time.Duration) error {
+	if strings.HasPrefix(key, f.prefix) {
+		return store.ErrDenied
+	}
+	return f.Tx.Put(key, value, ttl)
+}
+
+func TestNoMoneyMovesUnlessTheWholeDebitIsWritten(t *testing.T) {
+	for _, prefix := range []string{"debit/", "pending/", "spent/"} {
+		w := newWorld(t, func(c *ap2.Config) { c.DB = fussy{DB: c.DB, prefix: prefix} })
+		_, err := w.settle(w.mandate(100), to(1, 100))
+		require.ErrorIs(t, err, store.ErrDenied)
+		w.paid()
+	}
+}
+
+func TestNoReceiptIsSignedForAReferenceThatWasNotWritten(t *testing.T) {
+	w := newWorld(t)
+	m := w.mandate(100)
+	w.bank.after = shut
+	_, err := w.settle(m, to(1, 100))
+	require.ErrorContains(t, err, "the bank is shut")
+	w.bank.after = nil
+	w.start(func(c *ap2.Config) {
+		c.DB = fussy{DB: c.DB, prefix: "debit/"}
+		c.OnSettled = func(odrl.Money, int) { t.Error("nothing was settled") }
+	})
+	_, err = w.settle(m, to(1, 100))
+	require.ErrorIs(t, err, store.ErrDenied)
+}
+
+type flakySigner struct {
+	card.Signer
+	down bool
+}
+
+func (s *flakySigner) Sign(ctx context.Context, message []byte) ([]byte, error) {
+	if s.down {
+		return nil, errors.New("the KMS is down")
+	}
+	return s.Signer.Sign(ctx, message)
+}
+
+func TestAReceiptThatCannotBeSignedComesLater(t *testing.T) {
+	signer := &flakySigner{Signer: card.GenerateKey()}
+	w := newWorld(t, func(c *ap2.Config) {
+		c.Identity, c.OnSettled = identityOf(t, signer, "payments.example", "payments"), nil
+	})
+	m := w.mandate(100)
+	signer.down = true
+	_, err := w.settle(m, to(1, 100))
+	require.ErrorContains(t, err, "the KMS is down")
+	signer.down = false
+	require.False(t, w.mustSettle(m, to(1, 100)).Receipts[0].IsZero())
+	require.Equal(t, 1, w.bank.calls)
+}
+
+func TestARepeatWritesNothing(t *testing.T) {
+	var faults storetest.Faults
+	w := newWorld(t, func(c *ap2.Config) { c.DB = faults.Wrap(c.DB) })
+	m := w.mandate(100)
+	first := w.mustSettle(m, to(1, 100))
+	faults.RefuseWrites()
+	require.Equal(t, first.Receipts, w.mustSettle(m, to(1, 100)).Receipts)
+	require.Empty(t, w.mustSettle(m).Receipts)
 }
 
 func TestAfterItsExpiryAMandateRepeatsReceiptsButPaysNoMore(t *testing.T) {

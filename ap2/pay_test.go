@@ -126,6 +126,7 @@ func TestPayChecksWhatThePaymentsAgentAnswers(t *testing.T) {
 	for why, bad := range map[string]envelope.Payload{
 		"does not verify":      settled(resign(t, w.human, genuine)),
 		`"filed", not settled`: {Kind: "filed"},
+		"mandate: no":          {Kind: "refused", Body: object{"code": "mandate", "why": "no", "remaining": 1}},
 		"wrong type":           {Kind: "settled", Body: object{"receipts": 1}},
 		"over-budget: no":      {Kind: "refused", Body: object{"code": "over-budget", "why": "no", "remaining": "lots"}},
 	} {

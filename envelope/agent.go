@@ -33,7 +33,7 @@ type Options struct {
 
 	Quota         int     // see [Nonces]
 	Rate          float64 // messages a second from one party, in bursts of ten times that; default 2,000
-	MaxConcurrent int     // messages being handled, past which it answers busy; default 128
+	MaxConcurrent int     // messages being handled, past which it answers busy; default 128, of which half may await a new sender's domain proof
 
 	Attempts int           // of one call; default 6
 	MaxWait  time.Duration // between attempts, whatever the peer asks; default 5 s
@@ -75,17 +75,19 @@ type Agent struct {
 	refusal string // the kind of our refusals
 	nonces  Nonces
 
-	handlers sync.Map // Handler by kind
-	rates    *cache.LRU[string, *rate.Limiter]
-	blamed   *cache.LRU[string, struct{}] // by key and nonce
-	active   atomic.Int64
-	shedding atomic.Pointer[sealedAt]
+	handlers  sync.Map // Handler by kind
+	rates     *cache.LRU[string, *rate.Limiter]
+	proved    *cache.LRU[string, bool]     // by key and domain: whether its last proof held
+	blamed    *cache.LRU[string, struct{}] // by key and nonce
+	active    atomic.Int64
+	strangers atomic.Int64 // of the active messages, those awaiting a new sender's proof
+	shedding  atomic.Pointer[sealedAt]
 }
 
 // New returns an agent with no handlers. It refuses a DB that belongs to a
 // sandbox when the verifier does not, or the reverse.
 func New(ctx context.Context, c Config) (*Agent, error) {
-	if c.Identity == nil || c.Identity.Card() == nil || c.DB == nil {
+	if c.Identity.Card().Key().IsZero() || c.DB == nil {
 		return nil, errors.New("an agent needs an Identity and a DB")
 	}
 	if l := c.Limits; min(c.Quota, c.MaxConcurrent, c.Attempts, l.MaxBytes, l.MaxDepth, l.MaxMembers) < 0 ||
@@ -105,6 +107,7 @@ func New(ctx context.Context, c Config) (*Agent, error) {
 	}
 	a := &Agent{config: c, key: c.Identity.Card().Key().Thumbprint(), refusal: "rejected"}
 	a.rates, a.blamed = cache.New[string, *rate.Limiter](1024), cache.New[string, struct{}](1024)
+	a.proved = cache.New[string, bool](1024)
 	a.nonces = Nonces{DB: c.DB, Receiver: a.key, Quota: c.Quota}
 	if c.Identity.Card().Profile().Role == card.Specialist {
 		a.refusal = "refused"

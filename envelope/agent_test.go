@@ -8,6 +8,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -293,6 +294,32 @@ func TestAtTenTimesItsCapacityAnAgentShedsCheaplyAndRecovers(t *testing.T) {
 	})
 }
 
+func TestStrangersWithSlowDomainsCannotShutOutAKnownSender(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		house, visitor := w.peer("house.example", tuned(func(o *envelope.Options) { o.MaxConcurrent = 4 })), w.peer("uni.example")
+		house.serves(t, visitor.pingFor(house))
+		for range 2 { // a proof that failed earns no place
+			var strangers sync.WaitGroup
+			var turnedAway atomic.Int64
+			for i := range 40 {
+				// Being known on one domain earns none on another.
+				message := w.seal(unlisted(t, visitor.id, profile(fmt.Sprintf("n%d.slow.example", i))), envelope.Header{}, ping)
+				strangers.Go(func() {
+					if house.take(message).Why == "over the limit of 2 new senders at once" {
+						turnedAway.Add(1)
+					}
+				})
+				synctest.Wait()
+			}
+			require.EqualValues(t, 38, turnedAway.Load())
+			house.serves(t, visitor.pingFor(house))
+			strangers.Wait()
+		}
+		house.serves(t, w.peer("new.example").pingFor(house))
+	})
+}
+
 func TestAFullDiskGivesBusyUntilThereIsRoom(t *testing.T) {
 	var faults storetest.Faults
 	w := newWorld(t)
@@ -301,6 +328,8 @@ func TestAFullDiskGivesBusyUntilThereIsRoom(t *testing.T) {
 	faults.RefuseWrites()
 	require.Equal(t, "busy", house.take(message).Kind)
 	require.Zero(t, house.handled.Load())
+	_, err := house.Call(t.Context(), visitor.verified, ping)
+	require.NoError(t, err, "a reply that names its request needs no write")
 	faults.Recover()
 	house.serves(t, message)
 }

@@ -132,6 +132,17 @@ func TestRetryAfterIsHonouredAndClamped(t *testing.T) {
 	}
 }
 
+func TestOneBusyMayAnswerManyRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		house := w.peer("house.example")
+		busy := w.seal(house.id, envelope.Header{}, envelope.Payload{Kind: "busy"})
+		visitor := w.peer("uni.example", w.scripted(func(envelope.Header) ([]byte, error) { return busy, nil }))
+		_, err := visitor.Call(t.Context(), house.verified, ping)
+		require.ErrorAs(t, err, new(*envelope.Busy))
+	})
+}
+
 func TestACallEndsWithItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)

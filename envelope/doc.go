@@ -20,6 +20,10 @@
 // Anything else is [Busy], which Call tries again with a fresh envelope, so
 // handlers must be idempotent.
 //
+// Each sender's registrable domain has a rate and a quota, which forgeries and
+// replays of its messages do not use up. [Server] keeps slow clients from holding
+// every connection. To add the Lake to an agent built on a2a-go, see package a2ago.
+//
 // Nodes and owners' devices exchange bare envelopes, without a card. For those
 // there are [Sign], [Limits.Open] and [Nonces].
 package envelope

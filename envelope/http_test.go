@@ -92,6 +92,7 @@ func TestA2AErrorsHaveTheirCodes(t *testing.T) {
 		"cut off":              {good[:99], nil, -32700, "PARSE_ERROR", nil},
 		"empty":                {nil, nil, -32700, "PARSE_ERROR", nil},
 		"endless nesting":      {bytes.Repeat([]byte("["), 500_000), nil, -32700, "PARSE_ERROR", nil},
+		"a numbered method":    {swap(t, good, `"SendMessage"`, "1"), nil, -32600, "INVALID_REQUEST", 1.0},
 		"a batch":              {[]byte(`[]`), nil, -32600, "INVALID_REQUEST", nil},
 		"JSON-RPC 1":           {swap(t, good, `"2.0"`, `"1.0"`), nil, -32600, "INVALID_REQUEST", 1.0},
 		"no id":                {swap(t, good, `"id":1,`, ""), nil, -32600, "INVALID_REQUEST", nil},
@@ -202,22 +203,26 @@ func TestTheClientTellsAnOutageFromARefusal(t *testing.T) {
 		want   string
 		final  bool
 	}{
-		"unavailable":       {503, rpcError + `-32600}}`, "HTTP 503", false},
-		"too many requests": {429, "", "HTTP 429", false},
-		"a time-out":        {408, "", "HTTP 408", false},
-		"an internal error": {200, rpcError + `-32603}}`, "A2A error -32603", false},
-		"a server error":    {200, rpcError + `-32000}}`, "A2A error -32000", false},
-		"cut off":           {200, `{"result":`, "cut off", false},
-		"a failed task":     {200, `{"result":{"task":{}}}`, "no Lake message", false},
-		"an A2A error":      {200, rpcError + `-32009}}`, `A2A error -32009: "no\x1b"`, true},
-		"not found":         {404, "<html>", "HTTP 404", true},
-		"a redirect":        {307, "", "redirects are not followed", true},
-		"ten times too big": {200, strings.Repeat(" ", 10*512<<10), "limit of 524288 bytes", true},
+		"unavailable":          {503, rpcError + `-32600}}`, "HTTP 503", false},
+		"too many requests":    {429, "", "HTTP 429", false},
+		"a time-out":           {408, "", "HTTP 408", false},
+		"an internal error":    {200, rpcError + `-32603}}`, "A2A error -32603", false},
+		"a server error":       {200, rpcError + `-32000}}`, "A2A error -32000", false},
+		"cut off":              {200, `{"result":`, "cut off", false},
+		"a dropped connection": {0, "", "EOF", false},
+		"a garbled error":      {200, rpcError + `-32009},"result":1}`, "wrong type", false},
+		"a failed task":        {200, `{"result":{"task":{}}}`, "no Lake message", false},
+		"an A2A error":         {200, rpcError + `-32009}}`, `A2A error -32009: "no\x1b"`, true},
+		"not found":            {404, "<html>", "HTTP 404", true},
+		"a redirect":           {307, "", "redirects are not followed", true},
+		"ten times too big":    {200, strings.Repeat(" ", 10*512<<10), "limit of 524288 bytes", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var attempts atomic.Int64
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-				attempts.Add(1)
+				if attempts.Add(1); c.status == 0 {
+					panic(http.ErrAbortHandler)
+				}
 				w.Header().Set("Location", "/elsewhere")
 				w.WriteHeader(c.status)
 				_, _ = io.WriteString(w, c.body)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/internal/strict"
@@ -38,7 +39,7 @@ func (m *Message) Bytes() []byte { return bytes.Clone(m.raw) }
 // Seal returns a message as it travels in an A2A data part: the sender's card
 // beside the envelope. An empty h.Issuer means the card's WebID.
 func Seal(ctx context.Context, from *card.Identity, h Header, p Payload) ([]byte, error) {
-	if from == nil || from.Card() == nil {
+	if from.Card().Key().IsZero() {
 		return nil, errors.New("a message needs an Identity from card.New")
 	}
 	if h.Issuer == "" {
@@ -67,7 +68,10 @@ func (l Limits) verify(ctx context.Context, v *card.Verifier, data []byte, recei
 	if err := seen.parse(l, v); err != nil {
 		return nil, err
 	}
-	return seen.verify(ctx, l, v, receiver)
+	if err := seen.open(l, receiver, v.Now()); err != nil {
+		return nil, err
+	}
+	return seen.prove(ctx, v)
 }
 
 // A sighting is as much as was learned of a message, even one that was refused.
@@ -117,19 +121,21 @@ func (s *sighting) parse(l Limits, v *card.Verifier) error {
 	return nil
 }
 
-// verify finishes what parse began. Only the domain proof touches the network,
-// so it comes after the signature and the dates.
-func (s *sighting) verify(ctx context.Context, l Limits, v *card.Verifier, receiver card.Thumbprint) (_ *Message, err error) {
+// open checks the envelope's signature, dates and audience.
+func (s *sighting) open(l Limits, receiver card.Thumbprint, now time.Time) (err error) {
 	if s.envelope, err = s.part.Envelope.verify(s.card.Key()); err != nil {
-		return nil, err
+		return err
 	}
 	if s.envelope.kid != s.card.KeyID() {
-		return nil, Refuse(BadSignature, "the envelope's kid is not the card's")
+		return Refuse(BadSignature, "the envelope's kid is not the card's")
 	}
-	if err := l.check(s.envelope, receiver, v.Now()); err != nil {
-		return nil, err
-	}
-	s.fresh = true
+	err = l.check(s.envelope, receiver, now)
+	s.fresh = err == nil
+	return err
+}
+
+// prove checks who the sender is. It touches the network, so it comes last.
+func (s *sighting) prove(ctx context.Context, v *card.Verifier) (_ *Message, err error) {
 	if s.from, err = v.Prove(ctx, s.card); err != nil {
 		return nil, cardError(err)
 	}

@@ -59,7 +59,10 @@ func (a *Agent) dispatch(ctx context.Context, seen *sighting, o *Observation) (P
 	if c.Blocked != nil && c.Blocked(seen.card) {
 		return Payload{}, Refuse(Quarantined, "this key is on a blocklist that is followed here")
 	}
-	m, err := seen.verify(ctx, c.Limits, c.Verifier, a.key)
+	if err := seen.open(c.Limits, a.key, c.Verifier.Now()); err != nil {
+		return Payload{}, err
+	}
+	m, err := a.prove(ctx, seen)
 	if err != nil {
 		return Payload{}, err
 	}
@@ -78,6 +81,24 @@ func (a *Agent) dispatch(ctx context.Context, seen *sighting, o *Observation) (P
 		return Payload{}, err
 	}
 	return h.(Handler)(ctx, m)
+}
+
+// prove checks a sender's domain. A stranger can name one that is slow to
+// answer, so senders not proved last time may take only half the agent's room.
+func (a *Agent) prove(ctx context.Context, seen *sighting) (*Message, error) {
+	sender := string(seen.card.Key().Thumbprint()) + string(seen.card.Profile().Domain)
+	known, _ := a.proved.Get(sender)
+	if !known && !a.config.Verifier.Sandbox() {
+		defer a.strangers.Add(-1)
+		if most := (a.config.MaxConcurrent + 1) / 2; a.strangers.Add(1) > int64(most) {
+			return nil, &Busy{Why: fmt.Sprintf("over the limit of %d new senders at once", most)}
+		}
+	}
+	m, err := seen.prove(ctx, a.config.Verifier)
+	if proved := seen.from != nil; proved != known {
+		a.proved.Put(sender, proved, 1)
+	}
+	return m, err
 }
 
 // admit claims m's nonce within its sender's rate. Only a claim that succeeds

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"log/slog"
 	"net"
@@ -58,11 +59,15 @@ type running struct {
 
 func serve(t *testing.T, s envelope.Server) *running {
 	r := &running{pipes: newPipes(), release: make(chan struct{})}
-	s.Handler = http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
+	s.Handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.handlers.Add(1)
 		defer r.handlers.Add(-1)
-		_, _ = io.Copy(io.Discard, request.Body)
+		if request.Method == http.MethodPost {
+			_, _ = io.Copy(io.Discard, request.Body)
+		}
 		switch request.URL.Path {
+		case "/hijack":
+			_, _, _ = http.NewResponseController(w).Hijack()
 		case "/stuck":
 			<-r.release
 		case "/hold":
@@ -144,6 +149,19 @@ func TestWhenEveryConnectionIsWorkingANewOneIsTurnedAway(t *testing.T) {
 	})
 }
 
+func TestClosedAndHijackedConnectionsTakeNoRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := serve(t, envelope.Server{MaxConnections: 2})
+		idle, socket := r.send(t, ""), r.send(t, whole("/hijack"))
+		for range 3 {
+			r.send(t, "").Close()
+			synctest.Wait()
+		}
+		require.True(t, isOpen(idle))
+		require.True(t, isOpen(socket))
+	})
+}
+
 func TestASlowSenderIsCutOffInTheEnd(t *testing.T) {
 	for start, limit := range map[string]time.Duration{
 		"POST / HTTP/1.1\r\nHo": 10 * time.Second, strings.TrimSuffix(whole("/"), "}"): 30 * time.Second, whole("/"): time.Minute,
@@ -207,32 +225,35 @@ func TestAfterTheGracePeriodHandlersAreStoppedAndWaitedFor(t *testing.T) {
 
 func TestServeReportsABadConfigOrListener(t *testing.T) {
 	require.ErrorContains(t, envelope.Server{}.Serve(t.Context(), newPipes()), "needs a Handler")
+	require.ErrorContains(t, envelope.Server{Handler: http.NotFoundHandler(), MaxConnections: -1}.Serve(t.Context(), newPipes()), "negative")
 	closed := newPipes()
 	closed.Close()
 	s := envelope.Server{Handler: http.NotFoundHandler(), Logger: slog.New(slog.DiscardHandler)}
 	require.ErrorIs(t, s.Serve(t.Context(), closed), net.ErrClosed)
 }
 
-func TestAStalledHandshakeGivesWayOverTLS(t *testing.T) {
+func TestATLSClientThatStopsReadingGivesWayAtOnce(t *testing.T) {
 	certified := httptest.NewTLSServer(nil)
 	certified.Close()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	ctx, cancel := context.WithCancel(t.Context())
-	stopped := make(chan error)
-	go func() {
-		stopped <- envelope.Server{Handler: http.NotFoundHandler(), MaxConnections: 1}.Serve(ctx, tls.NewListener(listener, certified.TLS))
-	}()
-	stalled, err := net.Dial("tcp", listener.Addr().String())
-	require.NoError(t, err)
-	defer stalled.Close()
-
-	response, err := certified.Client().Get("https://" + listener.Addr().String())
-	require.NoError(t, err)
-	require.NoError(t, response.Body.Close())
-	require.Equal(t, http.StatusNotFound, response.StatusCode)
-	_, err = stalled.Read(make([]byte, 1))
-	require.ErrorIs(t, err, io.EOF)
-	cancel()
-	require.NoError(t, <-stopped)
+	certified.TLS.SessionTicketsDisabled = true
+	roots := x509.NewCertPool()
+	roots.AddCert(certified.Certificate())
+	synctest.Test(t, func(t *testing.T) {
+		r := serve(t, envelope.Server{MaxConnections: 1})
+		dial := func() *tls.Conn {
+			client, server := net.Pipe()
+			t.Cleanup(func() { client.Close() })
+			r.conns <- tls.Server(server, certified.TLS)
+			conn := tls.Client(client, &tls.Config{RootCAs: roots, ServerName: "example.com"})
+			require.NoError(t, conn.Handshake())
+			return conn
+		}
+		start, deaf, honest := time.Now(), dial(), dial()
+		_, err := io.WriteString(honest, whole("/"))
+		require.NoError(t, err)
+		require.Equal(t, http.StatusOK, status(honest))
+		require.False(t, isOpen(deaf))
+		require.Zero(t, time.Since(start))
+		honest.NetConn().Close()
+	})
 }

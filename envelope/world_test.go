@@ -58,8 +58,12 @@ func newSandbox(t testing.TB) *world {
 
 func (w *world) now() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) }
 
-func (w *world) LookupTXT(_ context.Context, name string) ([]string, error) {
+func (w *world) LookupTXT(ctx context.Context, name string) ([]string, error) {
 	w.lookups.Add(1)
+	if strings.HasSuffix(name, ".slow.example.") {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	if w.outage.Load() {
 		return nil, errors.New("the resolver is down")
 	}
