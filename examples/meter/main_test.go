@@ -1,0 +1,57 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lake-go/lake/internal/scene"
+)
+
+func TestAStudyRunsOverDeviceSignedReadings(t *testing.T) {
+	scene.Misuse(t, run, "-houses 0")
+	stdout, _ := scene.Exec(t, run, 0, "-houses", "12")
+	require.Contains(t, stdout, "12 homes answered.")
+}
+
+const clean = "time,kwh\n2026-03-01 02:00,4.50\n2026-03-01 13:00,5\n"
+
+func convert(t *testing.T, code int, csv string) string {
+	path := filepath.Join(t.TempDir(), "meter.csv")
+	require.NoError(t, os.WriteFile(path, []byte(csv), 0o600))
+	stdout, stderr := scene.Exec(t, run, code, "-csv", path)
+	return stdout + stderr
+}
+
+func TestAFileAsPeopleSaveItGivesTheSameClaims(t *testing.T) {
+	want := "usage_band: medium\nnight_charging: 3 kWh or more in one reading before 05:00\n"
+	for _, csv := range []string{
+		clean,
+		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"\n" + strings.ReplaceAll(clean, "\n", "\n \n") + ",\n",
+		"kWh, Time\n\"4.50\", 2026-03-01t02:00:00z\n5 ,2026-03-01T13:00+01:00",
+		strings.ReplaceAll(clean, "2026-03-01", "1 mar 2026"),
+		strings.ReplaceAll(clean, "2026-03-01", "2026/3/1"),
+	} {
+		require.Equal(t, want, convert(t, 0, csv), csv)
+	}
+}
+
+func TestABadFileGetsItsLineAndColumnNamed(t *testing.T) {
+	for _, c := range [][3]string{
+		{"kwh", "kwhh", `line 1: the column "kwhh" is unknown`},
+		{"kwh", "kwh,KWH", `line 1: the column "kwh" is repeated`},
+		{",kwh", "", "line 1: a column is missing"},
+		{"4.50", "4,50", "line 2: there are 3 values, not time and kwh"},
+		{"4.50", `"4,50"`, "line 2: kwh is not a number"},
+		{",5\n", ",.nan\n", "line 3: kwh is not a number"},
+		{"2026-03-01 13", "01/03/2026 13", "line 3: time is not like"},
+		{"13:00", "02:00", "line 3: time repeats that of line 2"},
+		{clean, "", "no readings"},
+	} {
+		require.Contains(t, convert(t, 1, strings.Replace(clean, c[0], c[1], 1)), c[2])
+	}
+}
