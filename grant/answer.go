@@ -150,7 +150,7 @@ func (s *state) permits(e *entry, now time.Time) error {
 // returned to be filed.
 func (g *Gate) granted(ctx context.Context, from *card.Verified, uid, offered string) (e *entry, countersignature string, err error) {
 	d, isAsk := g.find(uid)
-	if d == nil || isAsk {
+	if d == nil || isAsk || d.Key != from.Key().Thumbprint() {
 		return nil, "", excluded("no such grant is on file for this key")
 	}
 	if !d.open(g.now()) {
