@@ -1,20 +1,15 @@
 package grant
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/internal/strict"
 	"github.com/lake-go/lake/model"
 	"github.com/lake-go/lake/odrl"
-	"github.com/lake-go/lake/store"
 	"github.com/lake-go/lake/study"
 	"github.com/lake-go/lake/trust"
 )
-
-// format is the version of journals and checkpoints.
-const format = 1
 
 type kind string
 
@@ -129,30 +124,4 @@ func (e *entry) whole() bool {
 		return e.Result != nil
 	}
 	return e.Kind == kindOwner || e.Kind == kindRules || e.Kind == kindDenial || e.Kind == kindCountersign || e.Kind == kindRevocation
-}
-
-// seal writes v with its format and a digest, so that damage is noticed rather
-// than read as a smaller charge or another revocation.
-func seal(v any) ([]byte, error) {
-	body, err := strict.Marshal(v)
-	return fmt.Appendf(nil, `{"format":%d,"digest":%q,"body":%s}`, format, strict.Digest(body), body), err
-}
-
-func unseal(path string, data []byte, v any) error {
-	var sealed struct {
-		Format int        `json:"format"`
-		Digest string     `json:"digest"`
-		Body   strict.Raw `json:"body"`
-	}
-	err := strict.Unmarshal(data, &sealed)
-	if err == nil && sealed.Format > format {
-		return fmt.Errorf("%w: %s has format %d, and this program reads up to %d", store.ErrMismatch, path, sealed.Format, format)
-	}
-	if err != nil || sealed.Format != format || sealed.Digest != strict.Digest(sealed.Body) {
-		return fmt.Errorf("%w: %s does not match its digest", store.ErrDamaged, path)
-	}
-	if err := strict.Unmarshal(sealed.Body, v); err != nil {
-		return fmt.Errorf("%w: %s: %w", store.ErrDamaged, path, err)
-	}
-	return nil
 }

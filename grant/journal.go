@@ -79,6 +79,19 @@ func readEntry(ctx context.Context, pod store.PodStore, n int64) (*entry, error)
 	return decodeEntry(n, data)
 }
 
+// encodeEntry reads back an entry that holds other people's data: nothing can be
+// taken out of a journal, and one unreadable entry would end it.
+func encodeEntry(e *entry) ([]byte, error) {
+	data, err := seal(e)
+	if err == nil && e.Kind != kindRelease {
+		_, err = decodeEntry(e.N, data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("this %s cannot be filed, since it could not be read back: %v", e.Kind, err) //nolint:errorlint // the pod is not damaged
+	}
+	return data, nil
+}
+
 func decodeEntry(n int64, data []byte) (*entry, error) {
 	e := new(entry)
 	if err := unseal(journalPath(n), data, e); err != nil {
@@ -229,13 +242,9 @@ func (g *Gate) appendEntry(ctx context.Context, next step, giveWay func()) error
 		if n == 1 {
 			e.Pod = &podMark{g.webID, g.config.Verifier.Sandbox()}
 		}
-		data, err := seal(e)
+		data, err := encodeEntry(e)
 		if err != nil {
 			return err
-		}
-		// Nothing can be taken out of a journal, and one unreadable entry would end it.
-		if _, err := decodeEntry(n, data); err != nil {
-			return fmt.Errorf("this %s cannot be filed, since it could not be read back: %v", e.Kind, err) //nolint:errorlint // the pod is not damaged
 		}
 		if err = g.config.Pod.Create(ctx, journalPath(n), data); err == nil {
 			g.fold(e)

@@ -1,6 +1,7 @@
 package grant_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -53,6 +54,7 @@ func TestAJournalThatCannotBeTrustedIsRefusedByNameAndUntouched(t *testing.T) {
 	}{
 		"a smaller charge":  {func(w *world) { w.edit(journalPath(5), `"epsilon":2`, `"epsilon":1`) }, store.ErrDamaged, journalPath(5) + " does not match its digest"},
 		"a cut entry":       {func(w *world) { w.put(journalPath(6), w.get(journalPath(6))[:100]) }, store.ErrDamaged, journalPath(6)},
+		"no last byte":      {func(w *world) { w.put(journalPath(6), bytes.TrimSuffix(w.get(journalPath(6)), []byte("}"))) }, store.ErrDamaged, journalPath(6)},
 		"an empty entry":    {func(w *world) { w.put(journalPath(6), nil) }, store.ErrDamaged, journalPath(6)},
 		"a gap":             {func(w *world) { w.remove(journalPath(5)) }, store.ErrDamaged, journalPath(5) + " is missing"},
 		"a wide gap":        {func(w *world) { w.remove(journalPath(3)); w.remove(journalPath(4)); w.remove(journalPath(5)) }, store.ErrDamaged, journalPath(3) + " is missing"},

@@ -199,7 +199,7 @@ func (m *machine) check(t *rapid.T) {
 func TestNothingIsReleasedWithoutConsentThatIsValidAtThatMoment(t *testing.T) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "30", "rapid.steps": "70", "rapid.nofailfile": "true", "rapid.shrinktime": "2s"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "45", "rapid.steps": "35", "rapid.nofailfile": "true", "rapid.shrinktime": "2s"} {
 		if !given[name] {
 			require.NoError(t, flag.Set(name, value))
 		}
@@ -212,12 +212,15 @@ func TestNothingIsReleasedWithoutConsentThatIsValidAtThatMoment(t *testing.T) {
 			studies: []*study.Study{w.study(2), w.study(1), w.study(2), w.study(0.5), w.study(4)}, policy: policy{decide.Join, 48, 3},
 			noes: map[string]time.Time{}, fragments: map[study.ID]study.Fragment{}, seen: seen,
 		}
+		for range 3 {
+			m.offer(t)
+		}
 		t.Repeat(map[string]func(*rapid.T){
 			"": m.check, "an offer": m.offer, "another offer": m.offer, "allow": m.allow, "compute": m.compute, "compute again": m.compute,
 			"deny": m.deny, "revoke": m.revoke, "rules": m.setRules,
 			"restart": func(t *rapid.T) { m.gates[rapid.IntRange(0, 1).Draw(t, "gate")] = w.replica() },
 			"wait": func(t *rapid.T) {
-				w.wait(rapid.SampledFrom([]time.Duration{time.Minute, time.Hour, day, 7 * day, 364 * day}).Draw(t, "wait"))
+				w.wait(rapid.SampledFrom([]time.Duration{time.Minute, time.Second, time.Hour, day, 7 * day, 364 * day}).Draw(t, "wait"))
 			},
 		})
 		var audited []string
