@@ -17,8 +17,9 @@ import (
 func TestTheCardCacheIsBounded(t *testing.T) {
 	me, err := New(t.Context(), GenerateKey(), Profile{Role: Node, WebID: "urn:me", Domain: "a.example", Endpoint: "https://a.example/a2a"})
 	require.NoError(t, err)
-	const size = cardCacheBytes / 4
-	v := NewVerifier(Config{MaxCardBytes: 2 * size})
+	const size = 16 << 10
+	v := NewVerifier(Config{})
+	v.cards = cache.New[string, *Card](4 * size)
 	var cards []string
 	for i := range 4 {
 		cards = append(cards, me.card.raw+strings.Repeat(" ", size+i))

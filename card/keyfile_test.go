@@ -85,7 +85,7 @@ func TestAPassphraseProtectsAKeyFile(t *testing.T) {
 func TestAWrongKeyFileIsRefusedByName(t *testing.T) {
 	p256, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	require.NoError(t, err)
-	good, mismatched := keyFiles(t), ed25519.PrivateKey(slices.Concat(seeded(7)[:32], seeded(8)[32:]))
+	good, mismatched := keyFiles(t), slices.Concat(seeded(7)[:32], seeded(8)[32:])
 	for _, c := range []struct {
 		cause string
 		file  []byte

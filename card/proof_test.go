@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -63,7 +64,7 @@ func TestAListedLabelCountsOnceSomethingTiesItToTheKey(t *testing.T) {
 	data := d.sign()
 	pins := map[card.Domain][]card.Thumbprint{"Hospital.Example.": {d.thumbprint()}}
 	for proof, list := range map[card.Proof]func(*world){
-		card.DNS:       func(w *world) { w.SetTXT(txtName, "v=spf1 -all", "v=1; lake-key=key-1") },
+		card.DNS:       func(w *world) { w.SetTXT(txtName, "v=spf1 -all", "v=1; lake-key=key-0,lake-key=key-1;") },
 		card.WellKnown: func(w *world) { w.Serve(lakeJSON, []byte(`{"keys":["key-1"]}`)) },
 	} {
 		listed := func(c card.Config) *world {
@@ -194,6 +195,16 @@ func TestAWithdrawnKeyIsRefusedOnceTheCacheTimePasses(t *testing.T) {
 	})
 }
 
+func TestAWithdrawalThatIsSeenEarlyCountsAtOnce(t *testing.T) {
+	w, old, replacement := newWorld(t, card.Config{}), identity(t, hospital).Card(), identity(t, hospital).Card()
+	for _, c := range []*card.Card{old, replacement} {
+		w.SetTXT(txtName, records(t, c.Key()).TXT...)
+		w.wait(10 * time.Second)
+		w.proves(t, c.Bytes(), card.DNS)
+	}
+	w.refuses(t, old.Bytes(), card.ErrDomain, "does not list the key")
+}
+
 func TestAClockSetBackDoesNotKeepAProofAlive(t *testing.T) {
 	w, me := newWorld(t, card.Config{}), identity(t, hospital).Card()
 	w.SetTXT(txtName, records(t, me.Key()).TXT...)
@@ -224,8 +235,14 @@ func TestAnOutageIsNotAForgery(t *testing.T) {
 	me := identity(t, hospital).Card()
 	for cause, outage := range map[string]func(*world){
 		"no answer": func(w *world) { w.SetOutage(errors.New("no answer")) },
-		"HTTP 503":  func(w *world) { w.Handle(lakeJSON, status(http.StatusServiceUnavailable)) },
-		"HTTP 429":  func(w *world) { w.Handle(didJSON, status(http.StatusTooManyRequests)) },
+		"SERVFAIL":  func(w *world) { w.SetOutage(&net.DNSError{Err: "SERVFAIL", IsTemporary: true}) },
+		"HTTP 408":  func(w *world) { w.Handle(lakeJSON, status(http.StatusRequestTimeout)) },
+		"HTTP 502": func(w *world) {
+			w.SetTXT(txtName, "lake-key=key-1")
+			w.Handle(rootCard, status(http.StatusBadGateway))
+		},
+		"HTTP 503": func(w *world) { w.Handle(lakeJSON, status(http.StatusServiceUnavailable)) },
+		"HTTP 429": func(w *world) { w.Handle(didJSON, status(http.StatusTooManyRequests)) },
 		"unexpected EOF": func(w *world) {
 			w.Handle(lakeJSON, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 				w.Header().Set("Content-Length", "100")
@@ -236,7 +253,7 @@ func TestAnOutageIsNotAForgery(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			w := newWorld(t, card.Config{})
 			outage(w)
-			w.refuses(t, me.Bytes(), card.ErrUnavailable, cause)
+			w.refuses(t, labelled(t, hospital, "key-1").sign(), card.ErrUnavailable, cause)
 
 			w.SetOutage(nil)
 			w.SetTXT(txtName, records(t, me.Key()).TXT...)

@@ -37,12 +37,12 @@ type Config struct {
 
 	MaxCardBytes    int // default 64 KiB
 	MaxSignatures   int // on one card; default 8
-	MaxListingBytes int // of a lake.json; default 16 MiB
-	MaxListingKeys  int // in a lake.json; default 100,000
+	MaxListingBytes int // of a lake.json or did.json; default 16 MiB
+	MaxListingKeys  int // in a lake.json or did.json; default 100,000
 }
 
 // Network says how to reach other participants. Whatever it says, redirects
-// are not followed and link-local addresses are not dialled.
+// are not followed, and link-local and reserved addresses are not dialled.
 type Network struct {
 	AllowPrivate bool           // also dial private networks and loopback, over HTTPS
 	RootCAs      *x509.CertPool // default the system's

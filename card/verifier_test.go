@@ -137,6 +137,7 @@ func TestFetchGetsTheCardBesideAnEndpoint(t *testing.T) {
 
 	_, err = v.Fetch(t.Context(), server.URL+"/down")
 	require.ErrorIs(t, err, card.ErrUnavailable)
+	require.NotErrorIs(t, err, card.ErrMalformed)
 	_, err = v.Fetch(t.Context(), server.URL+"/huge")
 	require.ErrorIs(t, err, card.ErrMalformed)
 	require.ErrorContains(t, err, "limit of 65536 bytes")

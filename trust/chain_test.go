@@ -2,6 +2,8 @@ package trust_test
 
 import (
 	"bytes"
+	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"slices"
@@ -260,15 +262,18 @@ func TestAFailedLookUpOrAMissingVocabularyIsNotADroppedRecord(t *testing.T) {
 	h.SetOutage(errors.New("no answer"))
 	h.wait(time.Hour)
 	require.ErrorIs(t, verify(), card.ErrUnavailable)
-	h.House = nil
-	require.ErrorContains(t, verify(), "needs a House")
 }
 
 func TestARecordThatDoesNotCountIsNotConverted(t *testing.T) {
 	h := newHome(t)
 	edited, relabelled, asHealth := h.record(h.hospital, "health", original), h.record(h.meter, "water", "usage 12"), h.record(h.meter, "energy", original)
 	edited.Original, relabelled.Vocabulary, asHealth.Vocabulary = flipped(edited.Original, 9), "energy", "health"
+	unreadable := h.record(h.hospital, "health", original)
+	unreadable.Credential.Credential = resign(t, h.hospital.Identity, unreadable.Credential.Credential, func(doc object) { subjectOf(doc)["vocabulary"] = 7 })
 	for cause, r := range map[string]trust.Record{
+		"not signed for the vocabulary health": unreadable,
+		"its issuer's card":                    {Vocabulary: "health", Credential: trust.Attachment{Credential: edited.Credential.Credential}},
+		"not a compact JWS":                    {Vocabulary: "health", Credential: trust.Attachment{Card: edited.Credential.Card}},
 		"not the file that its issuer signed":  edited,
 		"not signed for the vocabulary energy": relabelled,
 		`it is a "LakeRecordCredential"`:       asHealth,
@@ -298,8 +303,31 @@ func TestAConverterIsHeldToItsVocabularyAndShapes(t *testing.T) {
 		_, err := h.Convert(t.Context(), h.record(h.meter, "energy", "usage 12"), c)
 		require.ErrorContains(t, err, `no converter for the vocabulary "energy"`)
 	}
-	_, err := trust.Keeper{}.Convert(t.Context(), trust.Record{Vocabulary: "health"}, h.converter)
-	require.ErrorContains(t, err, "needs a House")
+}
+
+func TestAnIncompleteKeeperSaysSo(t *testing.T) {
+	h := newHome(t)
+	for _, k := range []trust.Keeper{{House: h.House}, {Verifier: h.v}} {
+		_, err := k.Convert(t.Context(), trust.Record{Vocabulary: "health"}, h.converter)
+		require.ErrorContains(t, err, "needs a House and a Verifier")
+		_, err = k.Verify(t.Context(), trust.Chain{}, "", nil, nil)
+		require.ErrorContains(t, err, "needs a House and a Verifier")
+	}
+}
+
+func TestNothingIsIssuedOrFiledWhenSigningFails(t *testing.T) {
+	h := newHome(t)
+	_, private, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	h.House = must(card.New(t.Context(), must(card.NewSigner(private)), h.House.Card().Profile()))
+	r := trust.Record{Vocabulary: "health", Original: []byte(original)}
+	must(h.convert(r)) // proves the auditor
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = h.Convert(ended, r, h.converter)
+	require.ErrorIs(t, err, context.Canceled)
+	_, err = trust.Specialist{Identity: h.House}.SignRecord(ended, h.owner, r)
+	require.ErrorIs(t, err, context.Canceled)
 }
 
 func BenchmarkCheckWarm(b *testing.B) {

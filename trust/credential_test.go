@@ -50,6 +50,13 @@ func TestAnIncompleteDraftIsNotSigned(t *testing.T) {
 	}
 	_, err := badge.Sign(t.Context(), nil)
 	require.ErrorContains(t, err, "needs a signer")
+	d := badge
+	d.Subject = object{"id": "\xff"}
+	_, err = d.Sign(t.Context(), card.GenerateKey())
+	require.ErrorContains(t, err, "invalid UTF-8")
+	d.Subject, d.Issuer = badge.Subject, "\xff"
+	_, err = d.Sign(t.Context(), card.GenerateKey())
+	require.ErrorContains(t, err, "invalid UTF-8")
 	_, err = badge.Attach(t.Context(), nil)
 	require.ErrorContains(t, err, "an issuer")
 }
@@ -145,7 +152,7 @@ func TestAnAttachmentCountsOnlyFromAProvedKeyOnTheList(t *testing.T) {
 		})
 	}
 	require.Zero(t, w.Count("TXT _lake.audit.example.evil.test")+w.Count("TXT _lake.a.audit"), "nothing is fetched for a domain that is not trusted")
-	require.False(t, trust.List{{}}.Has("", ""))
+	require.False(t, trust.List{{}, {Domain: "not a domain"}}.Has("", ""))
 }
 
 func TestNothingIsFetchedForACredentialThatDoesNotVerify(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 )
 
 // issuer serves the hospital's records, and returns a way to ask for one.
-func (h *home) issuer() func(method, caller, body string) (*http.Response, string) {
+func (h *home) issuer() func(method, caller, body string) (int, string) {
 	const url = "https://hospital.example/records"
 	h.Handle(url, h.hospital.Issuer(func(r *http.Request) (string, error) {
 		if webID, ok := strings.CutPrefix(r.Header.Get("Caller"), "unproved "); ok {
@@ -39,13 +39,14 @@ func (h *home) issuer() func(method, caller, body string) (*http.Response, strin
 		}
 		return r, nil
 	}))
-	return func(method, caller, body string) (*http.Response, string) {
+	return func(method, caller, body string) (int, string) {
 		request := must(http.NewRequestWithContext(h.t.Context(), method, url, strings.NewReader(body)))
 		request.Header.Set("Caller", caller)
 		response, err := h.v.Client().Do(request)
 		require.NoError(h.t, err)
 		defer response.Body.Close()
-		return response, string(must(io.ReadAll(response.Body)))
+		require.Equal(h.t, "no-store", response.Header.Get("Cache-Control"))
+		return response.StatusCode, string(must(io.ReadAll(response.Body)))
 	}
 }
 
@@ -53,9 +54,8 @@ func about(webID string) string { return `{"subject":"` + webID + `"}` }
 
 func TestAnIssuerSignsTheRecordOfTheOwnerWhoSignedIn(t *testing.T) {
 	h := newHome(t)
-	response, body := h.issuer()(http.MethodPost, h.owner, about(h.owner)) //nolint:bodyclose // it is closed
-	require.Equal(t, http.StatusOK, response.StatusCode)
-	require.Equal(t, "no-store", response.Header.Get("Cache-Control"))
+	status, body := h.issuer()(http.MethodPost, h.owner, about(h.owner))
+	require.Equal(t, http.StatusOK, status)
 	var reply object
 	require.NoError(t, json.Unmarshal([]byte(body), &reply))
 	require.Equal(t, original, reply["bundle"])
@@ -88,14 +88,33 @@ func TestAnIssuerGivesNothingToAnyoneElse(t *testing.T) {
 		{http.MethodPost, "urn:down", about("urn:down"), 503, "cannot be issued now"},
 		{http.MethodPost, "urn:binary", about("urn:binary"), 500, "not UTF-8"},
 	} {
-		response, body := ask(c.method, c.caller, c.body) //nolint:bodyclose // it is closed
-		require.Equal(t, c.status, response.StatusCode, body)
+		status, body := ask(c.method, c.caller, c.body)
+		require.Equal(t, c.status, status, body)
 		require.Contains(t, body, c.cause)
 		require.NotRegexp(t, "secret|drug-x", body)
 	}
-	w := httptest.NewRecorder()
-	h.hospital.Issuer(nil, nil).ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/records", nil))
-	require.Equal(t, http.StatusInternalServerError, w.Code)
+	for _, incomplete := range []http.Handler{
+		h.hospital.Issuer(func(*http.Request) (string, error) { return h.owner, nil }, nil),
+		h.hospital.Issuer(nil, func(context.Context, string) (trust.Record, error) { return trust.Record{}, nil }),
+	} {
+		w := httptest.NewRecorder()
+		incomplete.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/records", nil))
+		require.Equal(t, http.StatusInternalServerError, w.Code)
+	}
+}
+
+func TestARecordsCredentialNamesItsMediaType(t *testing.T) {
+	h := newHome(t)
+	for want, r := range map[string]trust.Record{
+		"application/fhir+json": {Vocabulary: "health"}, "application/octet-stream": {Vocabulary: "energy"}, "text/csv": {Vocabulary: "energy", MediaType: "text/csv"},
+	} {
+		r = must(h.meter.SignRecord(t.Context(), h.owner, r))
+		r.Credential.Credential = resign(t, h.meter.Identity, r.Credential.Credential, func(doc object) {
+			require.Equal(t, want, doc["relatedResource"].([]any)[0].(object)["mediaType"])
+			delete(doc, "relatedResource")
+		})
+		require.Contains(t, string(must(json.Marshal(r))), `"recordId":""`)
+	}
 }
 
 func TestARecordIsImportedFromAPodThatTheReferenceLaidOut(t *testing.T) {

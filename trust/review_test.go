@@ -130,10 +130,11 @@ func TestAReviewersAnswerIsChecked(t *testing.T) {
 		return envelope.Payload{Kind: "certified", Body: object{"credential": <-answers}}, nil
 	}))
 	for cause, credential := range map[string]any{
-		"with no credential": "",
-		"wrong type":         7,
-		"it is about":        must(s.CertifyStudy(t.Context(), otherStudy)).Credential,
-		"does not verify":    must(w.specialist("other.example").CertifyStudy(t.Context(), readmission)).Credential,
+		"with no credential":         "",
+		"not a LakeStudyCertificate": must(s.Approve(t.Context(), "urn:sponsor", protocol)).Credential,
+		"wrong type":                 7,
+		"it is about":                must(s.CertifyStudy(t.Context(), otherStudy)).Credential,
+		"does not verify":            must(w.specialist("other.example").CertifyStudy(t.Context(), readmission)).Credential,
 	} {
 		answers <- credential
 		_, err := r.CertifyStudy(t.Context(), readmission)

@@ -32,8 +32,8 @@ type Protocol struct {
 }
 
 func (p Protocol) check() error {
-	if p.Study == nil || p.Purpose == "" {
-		return errors.New("a protocol needs a study and a purpose")
+	if p.Study == nil {
+		return errors.New("a protocol needs a study")
 	}
 	if err := odrl.CheckPurpose(p.Purpose); err != nil {
 		return err

@@ -142,6 +142,8 @@ func TestASpecialistSignsNothingIncomplete(t *testing.T) {
 
 	_, err := s.SignRecord(ctx, "urn:stan", trust.Record{})
 	require.ErrorContains(t, err, "needs a vocabulary")
+	_, err = s.SignRecord(ctx, "", trust.Record{Vocabulary: "health"})
+	require.ErrorContains(t, err, "and an owner")
 	unsigned, err := trust.Specialist{}.SignRecord(ctx, "urn:stan", trust.Record{Vocabulary: "health", Original: []byte("x")})
 	require.ErrorContains(t, err, "needs an Identity")
 	require.Zero(t, unsigned)
