@@ -1,0 +1,44 @@
+// Package lake is the map of the Go SDK for the Lake Profile, version 0.1. It has
+// no code of its own.
+//
+// On the Lake, personal data stays in its owner's pod, a house. Agents, called
+// visitors, knock with signed offers. The owner's rules decide, and only a
+// randomised answer leaves.
+//
+// # Where to start
+//
+//   - To keep a pod: [github.com/lake-go/lake/house]
+//   - To run a study: [github.com/lake-go/lake/visitor]
+//   - To run a node: [github.com/lake-go/lake/federation]
+//   - To test any of them: [github.com/lake-go/lake/laketest]
+//   - To delegate authority: [github.com/lake-go/lake/gcd]
+//
+// # The specification, by package
+//
+// Each package imports only those above it, so any row can be used without the
+// rows below.
+//
+//	store       pods and databases; back ends memory, bolt, postgres and solid
+//	rrr         §7     randomised response: the noise, and how to take it out
+//	model       §10    fields, tiers, claims as RDF, converters; model/fhir
+//	study       §7     declarations, cells, and the table of results
+//	card        §2     keys, Agent Cards, domain proof
+//	envelope    §3     signed messages, replay, A2A; envelope/a2ago
+//	federation  §8, 9  events, the node, signals
+//	gcd         GCD delegation credentials; gcd/keri
+//	odrl        §4     offers, agreements, exact money
+//	trust       §5.1   credentials, trust lists, a record's chain of signatures
+//	decide      §5     rules.yaml, the four decisions, the bloc rule
+//	ap2         §6.2   mandates, receipts, the ledger, the payments agent
+//	grant       §6     the owner's key, grants, and the Gate on the pod
+//	house       §1     the housekeeper, the owner's device, a host for many
+//	visitor     §1     missions that resume, reports and evidence
+//	laketest    §2.3   a sandbox Lake in one call; contracts for stores
+//
+// # Habits
+//
+// Only a verifier makes a verified value. A Config's zero fields are safe
+// defaults, and never turn a check off. A refusal is final and names its cause;
+// any other error is an outage, and the call may be made again. Nothing runs or
+// logs unless the caller starts it or gives it a logger.
+package lake
