@@ -130,7 +130,7 @@ func TestACardServedBelowTheDomainProvesOnlyAHouse(t *testing.T) {
 			w, p := newWorld(t, card.Config{}), hospital
 			p.Role, p.Endpoint = c.role, c.endpoint
 			data := labelled(t, p, c.kid).sign()
-			w.SetTXT(txtName, "lake-key=key-1")
+			w.SetTXT(txtName, "lake-key=key-0 lake-key=key-1")
 			if w.Serve(card.URL(c.endpoint), data); !c.served {
 				w.Serve(card.URL(c.endpoint), labelled(t, p, c.kid).sign())
 			}
@@ -330,10 +330,14 @@ func TestAListingPastALimitIsRefusedByName(t *testing.T) {
 		w.refuses(t, me.Bytes(), card.ErrDomain, "lake.json: a JSON array is over the limit of 100000 items")
 	}
 
-	var sent atomic.Int64
 	w := newWorld(t, card.Config{})
-	w.Handle(lakeJSON, padded(listingOf(1, me), 160<<20, &sent))
+	w.Handle(lakeJSON, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", fmt.Sprint(160<<20)) }))
 	w.refuses(t, me.Bytes(), card.ErrDomain, "over the limit of 16777216 bytes")
+
+	var sent atomic.Int64
+	w = newWorld(t, card.Config{MaxListingBytes: 1 << 20})
+	w.Handle(lakeJSON, padded(listingOf(1, me), 160<<20, &sent))
+	w.refuses(t, me.Bytes(), card.ErrDomain, "over the limit of 1048576 bytes")
 	require.Less(t, sent.Load(), int64(80<<20), "the rest is never read")
 
 	w = newWorld(t, card.Config{MaxListingBytes: 200, MaxListingKeys: 2})
