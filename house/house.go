@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/envelope"
 	"github.com/lake-go/lake/federation"
@@ -63,7 +61,7 @@ type House struct {
 	agent    *envelope.Agent
 	gate     *grant.Gate
 	reporter *federation.Reporter // nil without nodes
-	outbox   chan []notice
+	outbox   outbox
 
 	room func(context.Context) error // a host's quota on the pod; nil for none
 }
@@ -78,7 +76,7 @@ func New(ctx context.Context, c Config) (_ *House, err error) {
 		return nil, errors.New("a house's card needs the role house")
 	}
 	c.MaxOwnerBytes = cmp.Or(c.MaxOwnerBytes, 64<<10)
-	h := &House{outbox: make(chan []notice, 32)}
+	h := new(House)
 	if h.agent, err = envelope.New(ctx, envelope.Config{Identity: c.Identity, DB: c.DB, Verifier: c.Verifier, Logger: c.Logger, Options: h.watch(c.Messages, c.Signals)}); err != nil {
 		return nil, err
 	}
@@ -130,14 +128,9 @@ func (h *House) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Run reports to the nodes and sends notices to visitors until ctx ends, and
 // then returns nil. A house that is not run still answers, and is as safe.
 func (h *House) Run(ctx context.Context) error {
-	var group errgroup.Group
-	group.Go(func() error { return h.reporter.Run(ctx) })
-	for {
-		select {
-		case notices := <-h.outbox:
-			h.send(ctx, notices)
-		case <-ctx.Done():
-			return group.Wait()
-		}
+	if err := h.outbox.open(ctx); err != nil {
+		return err
 	}
+	defer h.outbox.close()
+	return h.reporter.Run(ctx)
 }

@@ -3,6 +3,7 @@ package house
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,14 +20,42 @@ type notice struct {
 	payload envelope.Payload
 }
 
+// An outbox sends notices while its house is running, and costs nothing when idle.
+type outbox struct {
+	mu      sync.Mutex
+	running context.Context
+	sending *errgroup.Group
+}
+
+func (o *outbox) open(ctx context.Context) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.running != nil {
+		return errors.New("the house is already running")
+	}
+	o.running, o.sending = ctx, new(errgroup.Group)
+	o.sending.SetLimit(16)
+	return nil
+}
+
+func (o *outbox) close() {
+	o.mu.Lock()
+	sending := o.sending
+	o.running, o.sending = nil, nil
+	o.mu.Unlock()
+	_ = sending.Wait()
+}
+
+// post never blocks: with too much under way, it drops the notices.
 func (h *House) post(notices ...notice) {
-	select {
-	case h.outbox <- notices:
-	default:
+	h.outbox.mu.Lock()
+	defer h.outbox.mu.Unlock()
+	if ctx := h.outbox.running; ctx != nil {
+		h.outbox.sending.TryGo(func() error { return h.send(ctx, notices) })
 	}
 }
 
-func (h *House) send(ctx context.Context, notices []notice) {
+func (h *House) send(ctx context.Context, notices []notice) error {
 	var group errgroup.Group
 	group.SetLimit(8)
 	for _, n := range notices {
@@ -46,5 +75,5 @@ func (h *House) send(ctx context.Context, notices []notice) {
 			return nil
 		})
 	}
-	_ = group.Wait()
+	return group.Wait()
 }
