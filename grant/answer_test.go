@@ -131,11 +131,17 @@ func TestNothingRunsUntilTheAgreementIsCountersigned(t *testing.T) {
 
 	signature := v.computation().Countersignature
 	require.True(t, must(w.Countersign(ctx, from, v.uid(), signature)))
+	before := w.versions()
 	require.False(t, must(w.Countersign(ctx, from, v.uid(), signature)))
+	require.Equal(t, before, w.versions())
 	require.Equal(t, signature, string(w.get(w.list("agreements/")[1])))
 	w.restart()
 	w.excludes(w.uni, grant.Computation{Grant: bare.Grant, Study: v.study, Countersignature: "a..b"}, "not countersigned")
 	require.False(t, must(w.Answer(ctx, from, bare)).Countersigned)
+
+	twice := w.offer().joins()
+	must(w.Countersign(ctx, from, twice.uid(), twice.computation().Countersignature))
+	require.False(t, twice.answered().Countersigned)
 
 	revoked := w.offer().joins().revoke()
 	_, err = w.Countersign(ctx, from, revoked.uid(), revoked.computation().Countersignature)
@@ -205,6 +211,7 @@ func TestAGrantDoesNotOutliveItsStudysCertificate(t *testing.T) {
 	v.joins().answered()
 	w.wait(time.Hour)
 	v.excluded("certificate has expired")
+	w.offer().with(func(v *visit) { v.audit = w.lasting(w.auditor, "LakeStudyCertificate", string(v.Study)) }).joins().answered()
 }
 
 func TestAThousandComputesAcrossGrantsAndARestartGiveOneFragment(t *testing.T) {

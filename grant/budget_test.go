@@ -94,3 +94,10 @@ func TestAClockThatGoesBackForgetsNoCharge(t *testing.T) {
 	w.wait(390 * day)
 	require.Equal(t, 4.0, w.account().Spent)
 }
+
+func TestAnAllowOverridesABudgetThatRanOutWhileTheAskWaited(t *testing.T) {
+	w := newWorld(t, asking+budget(2))
+	v := w.costing(1).asks()
+	w.costing(2).asks().allow().answered()
+	v.allow().answered()
+}

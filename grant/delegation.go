@@ -55,7 +55,7 @@ func CheckDelegation(stream []byte, visitor card.PublicKey, offer odrl.Offer, no
 func (g *Gate) delegation(ctx context.Context, lists trust.Lists, o *filedOffer) (_ decide.Delegation, why string, _ error) {
 	v := gcd.Verifier{Memory: &keri.Memory{DB: g.config.DB, Name: string(g.key.Thumbprint())}, Limits: keri.Limits{Bytes: g.config.Limits.DelegationBytes}}
 	for _, d := range lists.Delegators {
-		if d.AID == "" || !strings.Contains(o.Delegation, d.AID) {
+		if !strings.Contains(o.Delegation, d.AID) {
 			continue
 		}
 		if g.config.DB == nil {

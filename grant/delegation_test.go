@@ -252,3 +252,24 @@ func TestAVisitorChecksItsOfferAgainstItsOwnDelegation(t *testing.T) {
 	offer.Price = 25_00
 	requireError(t, grant.CheckDelegation([]byte(stream), key, offer, w.now()), gcd.ErrDenied, "monetaryLimit")
 }
+
+func TestAStandingGrantCannotStandInForAHumansReview(t *testing.T) {
+	w, org := delegating(t, delegatesOnly)
+	_, stream := org.delegate(w.uni)
+	_, reviewed := org.delegate(w.uni, func(c *gcd.Constraints) { c.HumanReview = new("Ask the dean.") })
+	v, e := w.under(stream).joins(), w.entry(4)
+	e["offer"].(object)["delegation"] = reviewed
+	w.put(journalPath(4), sealed(e))
+	w.restart()
+	v.excluded("human")
+}
+
+func TestAClockThatGoesBackDoesNotKeepALogFresh(t *testing.T) {
+	w, org := delegating(t, delegatesOnly)
+	id, stream := org.delegate(w.uni)
+	w.wait(day)
+	w.under(stream).joins()
+	w.wait(-day)
+	require.NoError(t, org.Revoke(ctx, id, w.now()))
+	w.under(stream).declined("revoked")
+}

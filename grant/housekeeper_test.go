@@ -101,7 +101,10 @@ func TestAnEntryCannotBringBackOldRulesOrAnotherOwner(t *testing.T) {
 	byHouse, _ := w.endorsed(key, w.house)
 	elsewhere := byHouse
 	require.NoError(t, elsewhere.Endorse(ctx, w.owner, "https://pods.example/other#me", w.now()))
-	for _, p := range []grant.Pairing{byHouse, elsewhere} {
+	otherType, _ := w.endorsed(key, w.owner)
+	otherType.Endorsement = resign(w.owner, otherType.Endorsement, func(doc, _ object) { doc["type"] = []string{"VerifiableCredential"} })
+	for _, p := range []grant.Pairing{byHouse, elsewhere, otherType} {
+		w.refusesPairing(p, "not endorsed")
 		w.append(object{"kind": "owner", "endorsement": p.Endorsement, "rules": w.signRules(key, 1, willing)})
 		require.Equal(t, public(w.owner), must(w.Owner(ctx)))
 		w.offer().asks()
@@ -117,4 +120,26 @@ func (w *world) append(e object) {
 	n := len(w.list("journal/")) + 1
 	e["n"], e["at"] = n, w.now()
 	w.put(journalPath(n), sealed(e))
+}
+
+func TestAnEntryCannotUndoANoOrReopenAnOldAgreement(t *testing.T) {
+	w := newWorld(t, asking)
+	v := w.offer().asks().allow() // entries 4 and 5
+	granted := w.entry(5)
+	w.remove(journalPath(5))
+	w.restart()
+	v.deny().w.append(granted)
+	v.excluded("revoked")
+
+	w = newWorld(t, willing)
+	v = w.offer().joins()
+	v.answered()
+	w.wait(30 * day)
+	w.pad(32)
+	w.append(w.entry(4))
+	for _, kind := range []string{"countersign", "denial", "revocation"} {
+		w.append(object{"kind": kind, "id": "unknown", "countersignature": "a..b", "revoked": []string{"unknown"}})
+	}
+	must(w.FileReceipt(ctx, v.receipt(unchanged)))
+	require.Zero(t, w.account().Owed)
 }

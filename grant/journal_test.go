@@ -46,33 +46,34 @@ func TestAJournalThatCannotBeTrustedIsRefusedByNameAndUntouched(t *testing.T) {
 		}
 	}
 	without := func(n int, member string) func(*world) { return rewrite(n, func(e object) { delete(e, member) }) }
-	bare := func(kind string) func(*world) { return func(w *world) { w.append(object{"kind": kind}) } }
 	for name, c := range map[string]struct {
 		spoil func(*world)
 		kind  error
 		cause string
 	}{
-		"a smaller charge":  {func(w *world) { w.edit(journalPath(5), `"epsilon":2`, `"epsilon":1`) }, store.ErrDamaged, journalPath(5) + " does not match its digest"},
-		"a cut entry":       {func(w *world) { w.put(journalPath(6), w.get(journalPath(6))[:100]) }, store.ErrDamaged, journalPath(6)},
-		"no last byte":      {func(w *world) { w.put(journalPath(6), bytes.TrimSuffix(w.get(journalPath(6)), []byte("}"))) }, store.ErrDamaged, journalPath(6)},
-		"an empty entry":    {func(w *world) { w.put(journalPath(6), nil) }, store.ErrDamaged, journalPath(6)},
-		"a gap":             {func(w *world) { w.remove(journalPath(5)) }, store.ErrDamaged, journalPath(5) + " is missing"},
-		"a wide gap":        {func(w *world) { w.remove(journalPath(3)); w.remove(journalPath(4)); w.remove(journalPath(5)) }, store.ErrDamaged, journalPath(3) + " is missing"},
-		"no first entry":    {func(w *world) { w.remove(journalPath(1)) }, store.ErrDamaged, journalPath(1) + " is missing"},
-		"a misplaced entry": {func(w *world) { w.put(journalPath(6), w.get(journalPath(2))) }, store.ErrDamaged, "in its place"},
-		"no owner's mark":   {without(1, "pod"), store.ErrDamaged, "in its place"},
-		"no offer":          {without(4, "offer"), store.ErrDamaged, `whole "grant"`},
-		"no grant":          {without(4, "grant"), store.ErrDamaged, `whole "grant"`},
-		"no agreement":      {rewrite(4, func(e object) { e["grant"] = object{} }), store.ErrDamaged, `whole "grant"`},
-		"no release":        {without(5, "release"), store.ErrDamaged, `whole "release"`},
-		"no fragment":       {rewrite(5, func(e object) { delete(e["release"].(object), "fragment") }), store.ErrDamaged, `whole "release"`},
-		"a long fragment":   {rewrite(5, func(e object) { e["release"].(object)["fragment"] = make([]int, 17) }), store.ErrDamaged, `whole "release"`},
-		"a bare ask":        {bare("ask"), store.ErrDamaged, `whole "ask"`},
-		"a bare receipt":    {bare("receipt"), store.ErrDamaged, `whole "receipt"`},
-		"an unknown kind":   {bare("pardon"), store.ErrDamaged, `"pardon"`},
-		"a wrong type":      {rewrite(6, func(e object) { e["revoked"] = 7 }), store.ErrDamaged, "revoked"},
-		"no format":         {func(w *world) { w.edit(journalPath(6), `"format":1`, `"format":0`) }, store.ErrDamaged, journalPath(6)},
-		"a newer format":    {func(w *world) { w.edit(journalPath(6), `"format":1`, `"format":2`) }, store.ErrMismatch, "has format 2"},
+		"a smaller charge":      {func(w *world) { w.edit(journalPath(5), `"epsilon":2`, `"epsilon":1`) }, store.ErrDamaged, journalPath(5) + " does not match its digest"},
+		"a cut entry":           {func(w *world) { w.put(journalPath(6), w.get(journalPath(6))[:100]) }, store.ErrDamaged, journalPath(6)},
+		"no last byte":          {func(w *world) { w.put(journalPath(6), bytes.TrimSuffix(w.get(journalPath(6)), []byte("}"))) }, store.ErrDamaged, journalPath(6)},
+		"an empty entry":        {func(w *world) { w.put(journalPath(6), nil) }, store.ErrDamaged, journalPath(6)},
+		"a gap":                 {func(w *world) { w.remove(journalPath(5)) }, store.ErrDamaged, journalPath(5) + " is missing"},
+		"a wide gap":            {func(w *world) { w.remove(journalPath(3)); w.remove(journalPath(4)); w.remove(journalPath(5)) }, store.ErrDamaged, journalPath(3) + " is missing"},
+		"no first entry":        {func(w *world) { w.remove(journalPath(1)) }, store.ErrDamaged, journalPath(1) + " is missing"},
+		"a misplaced entry":     {func(w *world) { w.put(journalPath(6), w.get(journalPath(2))) }, store.ErrDamaged, "in its place"},
+		"no owner's mark":       {without(1, "pod"), store.ErrDamaged, "in its place"},
+		"no offer":              {without(4, "offer"), store.ErrDamaged, `whole "grant"`},
+		"no grant":              {without(4, "grant"), store.ErrDamaged, `whole "grant"`},
+		"no agreement":          {rewrite(4, func(e object) { e["grant"] = object{} }), store.ErrDamaged, `whole "grant"`},
+		"no release":            {without(5, "release"), store.ErrDamaged, `whole "release"`},
+		"no fragment":           {rewrite(5, func(e object) { delete(e["release"].(object), "fragment") }), store.ErrDamaged, `whole "release"`},
+		"a long fragment":       {rewrite(5, func(e object) { e["release"].(object)["fragment"] = make([]int, 17) }), store.ErrDamaged, `whole "release"`},
+		"an ask with no offer":  {func(w *world) { w.append(object{"kind": "ask", "ask": object{}}) }, store.ErrDamaged, `whole "ask"`},
+		"an ask with no end":    {rewrite(4, func(e object) { e["kind"] = "ask" }), store.ErrDamaged, `whole "ask"`},
+		"a receipt with no sum": {func(w *world) { w.append(object{"kind": "receipt", "receipt": object{}}) }, store.ErrDamaged, `whole "receipt"`},
+		"a sum with no receipt": {func(w *world) { w.append(object{"kind": "receipt", "paid": object{}}) }, store.ErrDamaged, `whole "receipt"`},
+		"an unknown kind":       {func(w *world) { w.append(object{"kind": "pardon"}) }, store.ErrDamaged, `"pardon"`},
+		"a wrong type":          {rewrite(6, func(e object) { e["revoked"] = 7 }), store.ErrDamaged, "revoked"},
+		"no format":             {func(w *world) { w.edit(journalPath(6), `"format":1`, `"format":0`) }, store.ErrDamaged, journalPath(6)},
+		"a newer format":        {func(w *world) { w.edit(journalPath(6), `"format":1`, `"format":2`) }, store.ErrMismatch, "has format 2"},
 		"a newer checkpoint": {func(w *world) {
 			w.pad(32)
 			w.edit(checkpoint, `"format":1`, `"format":2`)
@@ -346,4 +347,51 @@ func TestAPodSaysWhoseItIs(t *testing.T) {
 	require.ErrorIs(t, err, store.ErrNotFound)
 	w.restart()
 	require.Equal(t, webID, must(grant.WebID(ctx, w.raw)))
+}
+
+func TestAnEntryThatTwoCallersReadAtOnceIsCountedOnce(t *testing.T) {
+	w := newWorld(t, willing)
+	must(w.offer().joins().computeAt(w.replica()))
+	w.pod.before("Get journal/", func() { must(w.Rules(ctx)) })
+	require.EqualValues(t, 500, w.account().Owed)
+}
+
+func TestNoCheckpointPassesADocumentThatIsStillOwed(t *testing.T) {
+	w := newWorld(t, willing)
+	crashed, other := w.offer().joins(), w.replica()
+	w.pad(27)
+	w.pod.before("grant.jwt", func() { // of entry 32
+		must(other.Rules(ctx))
+		must(crashed.computeAt(other))
+		w.remove(w.list("audit/")[0]) // as if it had stopped after its entry
+		w.remove(checkpoint)
+		must(w.Rules(ctx))
+	})
+	w.offer().joins()
+	w.restart()
+	require.Len(t, w.list("audit/"), 1)
+}
+
+func TestNoGrantLeavesUntilItsDocumentsAreWritten(t *testing.T) {
+	w := newWorld(t, willing)
+	v := w.offer()
+	w.pod.fail("Create agreements/")
+	for range 2 {
+		_, err := v.try()
+		requireOutage(t, err)
+	}
+	w.pod.off()
+	v.joins()
+	require.Len(t, w.list("agreements/"), 2)
+}
+
+func TestAnOutageAfterALostRaceIsReportedAsItself(t *testing.T) {
+	w := newWorld(t, willing)
+	other := w.replica()
+	w.pod.before("Create journal/", func() {
+		must(other.Consider(ctx, w.offer().knock()))
+		w.pod.fail("Get journal/")
+	})
+	_, err := w.offer().try()
+	requireOutage(t, err)
 }

@@ -1,6 +1,8 @@
 package grant_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -100,7 +102,8 @@ func TestPairingNeedsFreshProofOfTheKeyForThisHouseAndToken(t *testing.T) {
 	good, _ := w.pairing(w.owner, token)
 	swapped, retokened, unreadable := good, good, good
 	swapped.Key, retokened.Token = public(card.GenerateKey()), "another"
-	unreadable.Proof = resign(w.owner, good.Proof, func(_, s object) { s["recovery"] = 7 })
+	subject := fmt.Sprintf(`{"id":%q,"secret":%q,"recovery":7}`, webID, subjectOf(claimsOf(good.Proof))["secret"])
+	unreadable.Proof = resign(w.owner, good.Proof, func(doc, _ object) { doc["credentialSubject"] = json.RawMessage(subject) })
 	elsewhere, _, _ := grant.NewPairing(ctx, w.owner, "https://pods.example/other#me", token, w.now())
 	for _, p := range []grant.Pairing{swapped, retokened, unreadable, elsewhere, {}} {
 		w.refusesPairing(p, "no fresh proof")
@@ -283,4 +286,35 @@ func TestTwoQuickChangesOfTheWalletLeaveTheLaterKey(t *testing.T) {
 		must(other.Owner(ctx))
 	})
 	require.Equal(t, last, must(w.Owner(ctx)))
+}
+
+func TestAPairingWithNoRecoveryCodeSetsNone(t *testing.T) {
+	w := ownerless(t)
+	p, _ := w.pairing(w.owner, must(w.Invite(ctx, time.Hour)))
+	p.Proof = resign(w.owner, p.Proof, func(_, s object) { delete(s, "recovery") })
+	require.False(t, must(w.Pair(ctx, p)))
+	w.refusesToken("", "already has an owner")
+}
+
+func TestWritingTheOldKeyAgainDoesNotUndoItsEndorsement(t *testing.T) {
+	w, key := newWorld(t, willing), card.GenerateKey()
+	w.likeSolid()
+	p, _ := w.endorsed(key, w.owner)
+	must(w.Pair(ctx, p))
+	require.NoError(t, grant.WriteWallet(ctx, w.raw, public(w.owner)))
+	require.Equal(t, public(key), must(w.Owner(ctx)))
+}
+
+func TestAWalletThatCannotBeReachedDecidesNothing(t *testing.T) {
+	w := unopened(t)
+	w.pod.fail("Create " + wallet)
+	_, err := grant.Open(ctx, w.config)
+	requireOutage(t, err)
+	w.pod.off()
+	w.furnish(declining).setRules(declining)
+	w.pod.fail(wallet)
+	_, err = w.offer().try()
+	requireOutage(t, err)
+	w.pod.fail("Stat " + wallet)
+	requireOutage(t, grant.WriteWallet(ctx, w.pod, public(w.owner)))
 }

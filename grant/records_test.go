@@ -343,3 +343,43 @@ func TestAFailedReadIsAnOutageAndNotANo(t *testing.T) {
 	}
 	require.Empty(t, w.list("audit/"))
 }
+
+func TestEachRecordIsConvertedAgainOnlyAsItNeeds(t *testing.T) {
+	w := newWorld(t, willing+twoIssuers)
+	w.add(w.record(w.issuer, bundle("1966-03-03", "a")))
+	w.add(w.record(w.specialist("clinic.example"), bundle("1966-03-03", "b")))
+	w.add(selfReported(bundle("1930-01-01", "in-the-last-band")))
+	dir := w.folder("in-the-last-band")
+	w.wait(2 * day)
+	require.Equal(t, 3, w.drugs(model.SelfReported).reads())
+	require.Equal(t, dir, w.folder("in-the-last-band"))
+}
+
+// energy stands for the converter of another vocabulary.
+type energy struct{ fhir.Converter }
+
+func (energy) Vocabulary() string { return "energy" }
+
+func TestARecordGoesToTheConverterOfItsVocabulary(t *testing.T) {
+	w := unopened(t)
+	w.config.Converters = append(w.config.Converters, trust.Converter{Converter: energy{}}, trust.Converter{})
+	require.Equal(t, 1, w.furnish(willing).drugs(model.IssuerSigned).reads())
+}
+
+func TestAnIssuerStruckOffWhileItsRecordIsFiledLeavesNothing(t *testing.T) {
+	w := newWorld(t, willing+twoIssuers)
+	before, other := w.list("records/"), w.replica()
+	w.pod.before("Create records/", func() { require.NoError(t, other.SetRules(ctx, w.signRules(w.owner, 2, willing))) })
+	_, err := w.AddRecord(ctx, w.record(w.specialist("clinic.example"), bundle("1950-01-01")))
+	requireError(t, err, trust.ErrInvalid, "not on the trust list")
+	require.Equal(t, before, w.list("records/"))
+}
+
+func TestAFileIsNotCalledLostWhileTheJournalCannotBeRead(t *testing.T) {
+	w := newWorld(t, willing)
+	v := w.offer().joins()
+	w.remove(w.folder("Synthetic") + "claims.ttl")
+	w.pod.before("claims.ttl", func() { w.pod.fail("Get journal/") })
+	_, err := v.compute()
+	requireOutage(t, err)
+}
