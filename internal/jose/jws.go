@@ -59,7 +59,7 @@ func Sign(ctx context.Context, s Signer, typ string, payload []byte) (Flat, erro
 		header += `,"cty":"vc"`
 	}
 	protected := Encode([]byte(header + "}"))
-	signature, err := s.Sign(ctx, SigningInput(protected, payload))
+	signature, err := s.Sign(ctx, Signed.count(SigningInput(protected, payload)))
 	if err != nil {
 		return Flat{}, err
 	}
@@ -110,7 +110,7 @@ func (f Flat) Verify(key ed25519.PublicKey, typ string, payload []byte) (kid str
 	if err != nil {
 		return "", fmt.Errorf("JWS signature: %w", err)
 	}
-	if len(key) != ed25519.PublicKeySize || !ed25519.Verify(key, SigningInput(f.Protected, payload), signature) {
+	if len(key) != ed25519.PublicKeySize || !ed25519.Verify(key, Verified.count(SigningInput(f.Protected, payload)), signature) {
 		return "", ErrSignature
 	}
 	return kid, nil
