@@ -16,7 +16,9 @@
 // Each pod has one numbered, append-only journal, and creating entry n+1 is the
 // transaction. A release (its charge to the privacy budget, its fragment and its
 // audit) is one entry, and so is a revocation. Whichever is first wins, on any
-// store and across any number of replicas.
+// store and across any number of replicas. The readable files in agreements/,
+// audit/, receipts/ and results/ are made from the journal, before the reply and
+// again after a crash. A checkpoint shortens the start, and can be deleted.
 //
 // Inside one process the Gate stops bugs and a steered model. It does not stop
 // code that holds the store itself. On a Solid pod, the server's access control

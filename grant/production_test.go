@@ -70,8 +70,12 @@ func TestATenantOfADomainGainsNothingByItsNameOrReputation(t *testing.T) {
 			w.config.Reputation = func(card.Domain) float64 { return 0.9 }
 			w.furnish(declining + production + "negotiation: {counter: true}\nrules:\n" + c.rules)
 			w.offer().gets(c.own)
-			d := must(w.Consider(ctx, asTenant(net, w.offer())))
+			knock := asTenant(net, w.offer())
+			d := must(w.Consider(ctx, knock))
 			require.Equal(t, c.tenant, d.Outcome, d.Why)
+
+			w.setRules(declining + production + "rules:\n" + rule("requester: uni.example", ""))
+			require.Equal(t, decide.Decline, must(w.Consider(ctx, knock)).Outcome, "nor does such a rule keep up its grant")
 		})
 	}
 }
