@@ -395,3 +395,14 @@ func TestAnOutageAfterALostRaceIsReportedAsItself(t *testing.T) {
 	_, err := w.offer().try()
 	requireOutage(t, err)
 }
+
+func TestAnOfferIDDeniedDuringARaceIsNotAskedAgain(t *testing.T) {
+	w := newWorld(t, asking)
+	v, other := w.offer(), w.replica()
+	w.pod.before("Create journal/", func() {
+		must(other.Consider(ctx, w.offer().with(func(twin *visit) { twin.ID = v.ID }).knock()))
+		must(other.Deny(ctx, v.uid()))
+	})
+	_, err := v.try()
+	require.ErrorContains(t, err, "used with other terms")
+}
