@@ -82,6 +82,7 @@ func TestAResultIsFiledOnceFromTheVisitorThatWasAnswered(t *testing.T) {
 }
 
 func TestTheAccountsPagesHoldEachReleaseOnce(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, willing)
 	var want, got []grant.Release
 	// The second release is entry 500, the last of the first page, and the third is 501.

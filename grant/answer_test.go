@@ -41,6 +41,7 @@ func together(n int, fn func(i int)) {
 }
 
 func TestAnAnswerIsTheOwnersCellInNoise(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, willing+budget(1000))
 	w.add(w.record(w.issuer, bundle("1950-01-01", "drug-x")))
 	require.True(t, w.says(study.HasCode(model.Medications, "drug-x")))
@@ -215,6 +216,7 @@ func TestAGrantDoesNotOutliveItsStudysCertificate(t *testing.T) {
 }
 
 func TestAThousandComputesAcrossGrantsAndARestartGiveOneFragment(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, willing)
 	s := w.study(0.1, study.AgeAtLeast(60), study.AgeAtLeast(30), study.Present(model.Conditions), study.Present(model.Readmissions))
 	var from []*card.Verified

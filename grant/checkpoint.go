@@ -38,7 +38,7 @@ func (g *Gate) loadCheckpoint(ctx context.Context) error {
 func (g *Gate) saveCheckpoint(ctx context.Context) {
 	g.mu.Lock()
 	s := g.state
-	interval := (len(s.Asks)+len(s.Deals))/16 + (len(s.Agreements)+len(s.Fragments)+len(s.Charges))/8192
+	interval := (len(s.Asks)+len(s.Deals))/8 + (len(s.Agreements)+len(s.Fragments)+len(s.Charges))/4096
 	if s.N-g.checkpoint < int64(max(32, interval)) || len(g.unwritten) > 0 {
 		g.mu.Unlock()
 		return

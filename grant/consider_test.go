@@ -179,6 +179,7 @@ func TestACertifiedStudyThatIsInvalidIsDeclined(t *testing.T) {
 }
 
 func TestEqualRulesAndDifferentRecordsGiveEqualReplies(t *testing.T) {
+	t.Parallel()
 	for _, rules := range []string{willing, declining, asking, laketest.Bargaining} {
 		var replies []object
 		for _, record := range [][]byte{laketest.Patient(1), laketest.Patient(2), bundle("2001-01-01")} {

@@ -38,6 +38,7 @@ func (w *world) pad(n int) {
 }
 
 func TestAJournalThatCannotBeTrustedIsRefusedByNameAndUntouched(t *testing.T) {
+	t.Parallel()
 	rewrite := func(n int, change func(e object)) func(*world) {
 		return func(w *world) {
 			e := w.entry(n)
@@ -176,6 +177,7 @@ func TestGatesAgreeOnWhatTheyHaveForgotten(t *testing.T) {
 }
 
 func TestACrashAtAnyWriteLosesNothingAndTheDocumentsAreRepaired(t *testing.T) {
+	t.Parallel()
 	story := func(w *world, standing, live *visit, token *string) (fragments [2]string, err error) {
 		if _, err = standing.try(); err == nil {
 			_, err = live.try()

@@ -204,6 +204,7 @@ func TestNothingIsReleasedWithoutConsentThatIsValidAtThatMoment(t *testing.T) {
 			require.NoError(t, flag.Set(name, value))
 		}
 	}
+	t.Parallel()
 	seen := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t, willing+budget(3))

@@ -71,6 +71,7 @@ func TestANewerRecordReplacesAnOlderOneAndNeverTheReverse(t *testing.T) {
 }
 
 func TestReplacingARecordIsAtomicWhicheverWriteFails(t *testing.T) {
+	t.Parallel()
 	for _, fault := range []laketest.Fault{{}, {After: true}, {Crash: true}, {Crash: true, After: true}} {
 		for n := 1; ; n++ {
 			w := newWorld(t, willing) // with one medication
@@ -237,6 +238,7 @@ func TestARepeatComputeDoesNotReadAnUnchangedOriginal(t *testing.T) {
 }
 
 func TestARecordIsConvertedAgainWhenTheAgeBandChanges(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, willing+budget(1000))
 	w.add(w.record(w.issuer, bundle("1966-03-03")))
 	require.False(t, w.says(study.AgeAtLeast(60)))

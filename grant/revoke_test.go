@@ -53,6 +53,7 @@ func TestARevokedVisitorMustAskForSevenDays(t *testing.T) {
 // The last call is the last look at the journal, so consent that ends before any
 // call at all must stop the fragment.
 func TestAStalledComputeReleasesNothingOnceConsentHasEnded(t *testing.T) {
+	t.Parallel()
 	first := newWorld(t, willing)
 	joined := first.offer().joins()
 	calls := first.pod.calls(func() { joined.answered() })

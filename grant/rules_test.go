@@ -48,6 +48,7 @@ func TestRulesMustBeTheOwnersForThisHouseAndWellFormed(t *testing.T) {
 }
 
 func TestRulesThatNoLongerLoadAreAnErrorAndNotTheDefault(t *testing.T) {
+	t.Parallel()
 	w := unopened(t)
 	w.config.Limits.RulesBytes = 2 << 20
 	w.furnish(willing + strings.Repeat("#", 1<<20))
