@@ -3,6 +3,7 @@ package grant_test
 import (
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -281,8 +282,9 @@ func TestAnOfferAndAComputeMakeFewCallsOfThePod(t *testing.T) {
 	w := newWorld(t, willing)
 	v := w.offer()
 	require.Len(t, w.pod.calls(func() { v.joins() }), 7)
-	require.Len(t, w.pod.calls(func() { v.answered() }), 9)
-	require.Len(t, w.pod.calls(func() { v.joins() }), 1)
+	runtime.GC() // so that the grant's entry is read again
+	require.Len(t, w.pod.calls(func() { v.answered() }), 10)
+	require.Len(t, w.pod.calls(func() { v.joins() }), 2)
 	w.setRules(declining)
 	w.offer().gets(decide.Decline)
 	require.Len(t, w.pod.calls(func() { w.offer().gets(decide.Decline) }), 1)

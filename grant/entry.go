@@ -100,7 +100,8 @@ type filedRecord struct {
 	Issued     strict.Time `json:"issued"`
 	Stale      strict.Time `json:"stale,omitzero"`
 
-	Keeper card.Thumbprint `json:"keeper"` // the housekeeper's key that signed its claims
+	Keeper      card.Thumbprint `json:"keeper"`      // the housekeeper's key that signed its claims
+	Certificate string          `json:"certificate"` // stands for its converter's
 }
 
 func (r filedRecord) stale(now time.Time) bool { return !r.Stale.IsZero() && !now.Before(r.Stale.Time) }

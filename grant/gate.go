@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"weak"
 
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/decide"
@@ -76,10 +77,10 @@ type Gate struct {
 	mu         sync.Mutex // guards what follows; never held during I/O
 	state      *state
 	consent    *consent
-	unwritten  []*entry          // entries whose documents may be missing
-	checkpoint int64             // the entry at which we last saved the state
-	recent     *entry            // the last grant or ask, which is the likeliest to be needed
-	originals  map[string]hashed // by a record's folder
+	unwritten  []*entry            // entries whose documents may be missing
+	checkpoint int64               // the entry at which we last saved the state
+	recent     weak.Pointer[entry] // the last grant or ask, until the collector wants the room
+	originals  map[string]hashed   // by a record's folder
 }
 
 // Open reads the pod's journal. A pod that is damaged, another owner's, or from

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"weak"
 
 	"github.com/lake-go/lake/internal/strict"
 	"github.com/lake-go/lake/internal/text"
@@ -58,7 +59,7 @@ func (g *Gate) goesBeyond(ctx context.Context, end int64) (bool, error) {
 
 // read returns entry n, which the state has folded. With kinds, it must be of one.
 func (g *Gate) read(ctx context.Context, n int64, kinds ...kind) (e *entry, err error) {
-	g.view(func(*state) { e = g.recent })
+	g.view(func(*state) { e = g.recent.Value() })
 	if e == nil || e.N != n {
 		e, err = readEntry(ctx, g.config.Pod, n)
 	}
@@ -134,7 +135,7 @@ func (g *Gate) fold(e *entry) {
 	}
 	g.state.apply(e)
 	if e.Offer != nil {
-		g.recent = e
+		g.recent = weak.Make(e)
 	}
 	g.unwritten = slices.DeleteFunc(g.unwritten, func(old *entry) bool { return old.N <= e.Documented })
 	if e.hasDocuments() {

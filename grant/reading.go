@@ -88,7 +88,19 @@ func (g *Gate) verify(ctx context.Context, lists trust.Lists, record filedRecord
 	if digest != record.Digest {
 		return nil, fmt.Errorf("%w: the original has changed since it was filed", trust.ErrInvalid)
 	}
-	return g.keeper(lists).Verify(ctx, chain, digest, claims, fields)
+	values, err := g.keeper(lists).Verify(ctx, chain, digest, claims, fields)
+	if errors.Is(err, trust.ErrInvalid) && g.recertified(record, chain) {
+		return nil, g.refresh(ctx, record)
+	}
+	return values, err
+}
+
+// recertified reports whether a record still has the converter's certificate that
+// it was filed with, and the house now has another. Certificates expire, and an
+// owner should not have to fetch their record again for that.
+func (g *Gate) recertified(record filedRecord, chain trust.Chain) bool {
+	current := g.converter(record.Vocabulary).Certificate.Credential
+	return current != "" && current != chain.Converter.Credential && strict.Name(chain.Converter.Credential) == record.Certificate
 }
 
 // lost explains a file of a record that is not there.

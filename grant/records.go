@@ -38,15 +38,19 @@ func (g *Gate) keeper(lists trust.Lists) trust.Keeper {
 	return trust.Keeper{House: g.config.Identity, Verifier: g.config.Verifier, Lists: lists, Model: g.config.Model}
 }
 
+func (g *Gate) converter(vocabulary string) (c trust.Converter) {
+	for _, candidate := range g.config.Converters {
+		if candidate.Converter != nil && candidate.Vocabulary() == vocabulary {
+			c = candidate
+		}
+	}
+	return c
+}
+
 // file converts and stores r. If it is being converted again, from is how it
 // is filed now.
 func (g *Gate) file(ctx context.Context, c *consent, r trust.Record, from *filedRecord) ([]model.Skip, error) {
-	var converter trust.Converter
-	for _, candidate := range g.config.Converters {
-		if candidate.Converter != nil && candidate.Vocabulary() == r.Vocabulary {
-			converter = candidate
-		}
-	}
+	converter := g.converter(r.Vocabulary)
 	f, err := g.keeper(g.lists(c.rules)).Convert(ctx, r, converter)
 	if err != nil {
 		return nil, err
@@ -58,7 +62,7 @@ func (g *Gate) file(ctx context.Context, c *consent, r trust.Record, from *filed
 	filed := &filedRecord{
 		Slot: strict.Name(r.Vocabulary, string(f.Issuer.Domain()), f.Issuer.WebID()), Dir: "records/" + r.Vocabulary + "/" + rand.Text() + "/",
 		Vocabulary: r.Vocabulary, Issuer: f.Issuer.Domain(), Tier: f.Tier, Issued: strict.Time{Time: f.Issued.Truncate(time.Millisecond)}, Stale: strict.Time{Time: f.Stale},
-		Digest: strict.Digest(r.Original), Keeper: g.key.Thumbprint(),
+		Digest: strict.Digest(r.Original), Keeper: g.key.Thumbprint(), Certificate: strict.Name(converter.Certificate.Credential),
 	}
 	if from != nil {
 		if filed.Digest != from.Digest || filed.Slot != from.Slot {

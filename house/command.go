@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/envelope"
@@ -101,13 +102,16 @@ func (h *House) list(ctx context.Context) (*listing, error) {
 }
 
 func (h *House) answer(ctx context.Context, c command) error {
-	// A request may be named by its offer id, if no other visitor has used that.
-	waiting, err := h.gate.Requests(ctx)
-	if err != nil {
-		return err
-	}
-	if waiting = slices.DeleteFunc(waiting, func(r grant.Request) bool { return r.OfferID != c.Request }); len(waiting) == 1 {
-		c.Request = waiting[0].ID
+	// A request may be named by its offer id, if no other visitor has used that,
+	// and it could not pass for a uid.
+	if !strings.HasPrefix(c.Request, "urn:lake:agreement:") {
+		waiting, err := h.gate.Requests(ctx)
+		if err != nil {
+			return err
+		}
+		if waiting = slices.DeleteFunc(waiting, func(r grant.Request) bool { return r.OfferID != c.Request }); len(waiting) == 1 {
+			c.Request = waiting[0].ID
+		}
 	}
 	switch c.Answer {
 	case "allow":

@@ -265,3 +265,15 @@ func TestServesADeviceThatSendsOnlyWhatTheReferenceSends(t *testing.T) {
 		require.Contains(t, reply["error"], cause)
 	}
 }
+
+func TestAnOfferIDThatLooksLikeAnotherRequestDivertsNoAnswer(t *testing.T) {
+	ctx, lake := t.Context(), scene.Lake(t, laketest.Config{NoNode: true}, asking)
+	device := scene.Device(t, lake.Houses[0])
+	_, err := scene.Call(t, lake, lake.Houses[0].URL, scene.Mission(t, lake, "meant")).Offer(ctx, "o")
+	require.NoError(t, err)
+	meant := scene.Waiting(t, device)
+	_, err = scene.Call(t, lake, lake.Houses[0].URL, scene.Mission(t, lake, "decoy")).Offer(ctx, meant.ID)
+	require.NoError(t, err)
+	require.NoError(t, device.Deny(ctx, meant))
+	require.Equal(t, "decoy", scene.Waiting(t, device).Study.Question())
+}

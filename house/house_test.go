@@ -211,3 +211,21 @@ func TestTheOwnersAppIsWokenOncePerAsk(t *testing.T) {
 	require.Len(t, woken, 1)
 	require.Equal(t, h.Identity.Card().Profile().WebID, <-woken)
 }
+
+func TestARenewedCertificateKeepsOldRecordsCounting(t *testing.T) {
+	var clock scene.Clock
+	lake := scene.Lake(t, laketest.Config{NoNode: true, Now: clock.Now}, willing)
+	h := lake.Houses[0]
+	clock.Advance(366 * 24 * time.Hour)
+	require.Zero(t, scene.Run(t, lake, scene.Mission(t, lake, "q")).Houses())
+	holdings, err := scene.Device(t, h).Holdings(t.Context())
+	require.NoError(t, err)
+	require.Contains(t, holdings[0].Problems[0], "expired")
+
+	renewed, err := house.New(t.Context(), house.Config{Identity: h.Identity, DB: memory.New(), Pod: h.Pod, Options: house.Options{
+		Verifier: lake.Verifier, Converters: scene.Converters(t, lake.Auditor),
+	}})
+	require.NoError(t, err)
+	lake.Serve("house-0", renewed)
+	require.Equal(t, 1, scene.Run(t, lake, scene.Mission(t, lake, "another")).Houses())
+}

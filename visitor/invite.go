@@ -104,11 +104,16 @@ func (r *run) propose(ctx context.Context, m *member, offer odrl.Offer) {
 	if m.Lapses > 0 {
 		body.Offer.ID += "." + strconv.Itoa(m.Lapses)
 	}
-	var err error
-	if body.Policy, err = body.Offer.Policy(); err != nil {
-		r.stop(err)
-		return
+	policy, known := r.policies.Load(body.Offer.ID)
+	if !known {
+		var err error
+		if policy, err = body.Offer.Policy(); err != nil {
+			r.stop(err)
+			return
+		}
+		r.policies.Store(body.Offer.ID, policy)
 	}
+	body.Policy = policy.([]byte)
 	reply, err := r.call(ctx, m, envelope.Payload{Kind: "offer", Body: body})
 	r.weigh(ctx, m, offer.ID, body.Offer, reply, err)
 }

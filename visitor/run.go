@@ -33,6 +33,7 @@ type run struct {
 	reporter  *federation.Reporter
 	stop      context.CancelCauseFunc
 	wake      chan struct{}
+	policies  sync.Map // each offer's ODRL form, by its id
 
 	mu      sync.Mutex // guards what follows, and the members' fields
 	head    *head
