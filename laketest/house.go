@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -11,6 +13,7 @@ import (
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/grant"
 	"github.com/lake-go/lake/house"
+	"github.com/lake-go/lake/internal/jose"
 	"github.com/lake-go/lake/model"
 	"github.com/lake-go/lake/store"
 	"github.com/lake-go/lake/study"
@@ -59,9 +62,23 @@ type House struct {
 	current atomic.Pointer[house.House]
 }
 
-func (l *Lake) newHouse(ctx context.Context, i int, c HouseConfig) (_ *House, err error) {
+// sortedKeys returns new keys in the order of their thumbprints. Those name the
+// houses' partitions, so houses that are built together write to the same pages.
+func sortedKeys(n int) (keys []card.Signer) {
+	byThumbprint := map[string]card.Signer{}
+	for range n {
+		key := card.GenerateKey()
+		byThumbprint[jose.Thumbprint(key.Public())] = key
+	}
+	for _, thumbprint := range slices.Sorted(maps.Keys(byThumbprint)) {
+		keys = append(keys, byThumbprint[thumbprint])
+	}
+	return keys
+}
+
+func (l *Lake) newHouse(ctx context.Context, i int, key card.Signer, c HouseConfig) (_ *House, err error) {
 	h := &House{lake: l, name: "house-" + strconv.Itoa(i), Owner: c.Owner, Pod: c.Pod}
-	if h.Identity, err = l.Identity(ctx, h.name, card.Profile{Role: card.House, Domain: "pods.lake.local"}); err != nil {
+	if h.Identity, err = l.identity(ctx, h.name, key, card.Profile{Role: card.House, Domain: "pods.lake.local"}); err != nil {
 		return nil, err
 	}
 	if h.URL = strings.TrimSuffix(h.Identity.Card().Profile().Endpoint, "/a2a"); h.Owner == nil {

@@ -151,12 +151,13 @@ func (l *Lake) populate(ctx context.Context) (err error) {
 		return err
 	}
 	l.Houses = make([]*House, c.Houses)
+	keys := sortedKeys(c.Houses)
 	return l.eachHouse(ctx, func(ctx context.Context, i int) (err error) {
 		var hc HouseConfig
 		if c.House != nil {
 			hc = c.House(i)
 		}
-		l.Houses[i], err = l.newHouse(ctx, i, hc)
+		l.Houses[i], err = l.newHouse(ctx, i, keys[i], hc)
 		return err
 	})
 }
@@ -202,9 +203,13 @@ func (l *Lake) Close() error {
 // Identity returns a new key and card, with the endpoint URL + /t/<name>/a2a. By
 // default its domain is <name>.lake.local, and its WebID is under that.
 func (l *Lake) Identity(ctx context.Context, name string, p card.Profile) (*card.Identity, error) {
+	return l.identity(ctx, name, card.GenerateKey(), p)
+}
+
+func (l *Lake) identity(ctx context.Context, name string, key card.Signer, p card.Profile) (*card.Identity, error) {
 	p.Domain, p.Endpoint = cmp.Or(p.Domain, card.Domain(name+".lake.local")), l.URL+"/t/"+name+"/a2a"
 	p.WebID = cmp.Or(p.WebID, "https://"+string(p.Domain)+"/"+name+"#me")
-	return card.New(ctx, card.GenerateKey(), p)
+	return card.New(ctx, key, p)
 }
 
 // Serve has h answer all that is under /t/<name>/, in place of whatever did, and

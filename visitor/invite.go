@@ -1,6 +1,7 @@
 package visitor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,6 +30,8 @@ type offerBody struct {
 // invite makes the opening offer to every house that has not had it.
 func (r *run) invite(ctx context.Context) {
 	r.recruit(ctx)
+	// In key order, the writes of houses that are dealt with together are neighbours.
+	r.change(ctx, nil, func() { slices.SortFunc(r.members, func(a, b *member) int { return cmp.Compare(a.key, b.key) }) })
 	for _, m := range r.where(func(m *member) bool { return m.Stage == joined && !r.now().Before(m.Until) }) {
 		r.change(ctx, m, func() { m.Stage, m.Lapses = invited, m.Lapses+1 })
 	}

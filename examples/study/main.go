@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/lake-go/lake/internal/cli"
@@ -20,14 +19,6 @@ import (
 )
 
 func main() { cli.Main(run) }
-
-// Thousands of participants share this heap, so trade some memory for less
-// collecting, unless the user has chosen.
-func init() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(200)
-	}
-}
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err error) {
 	started := time.Now()

@@ -31,7 +31,7 @@ type DB struct {
 	committing *group // is on its way to the disk
 	stopped    error  // why no call can succeed any more
 
-	mapped int64 // see trim; only the committing group's leader uses it
+	trimmer trimmer // guarded by beginning
 }
 
 // View implements [store.DB].
@@ -192,6 +192,7 @@ func (db *DB) begin(writable bool) (tx *bbolt.Tx, err error) {
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", errClosed, err)
 	}
+	db.trimmer.tick(tx)
 	return tx, nil
 }
 

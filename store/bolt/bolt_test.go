@@ -149,15 +149,6 @@ func TestABackupStopsWithItsContextOrItsWriter(t *testing.T) {
 	require.ErrorIs(t, db.Backup(ctx, writerFunc(func(p []byte) (int, error) { cancel(); return len(p), nil })), context.Canceled)
 }
 
-func TestTrimmingLosesNothing(t *testing.T) {
-	db := fresh(t)
-	storetest.WriteSample(t, db)
-	db.mapped = trimAfter + 1
-	require.NoError(t, put(t, db, "p", "k", nil, 0))
-	require.Less(t, db.mapped, int64(trimAfter))
-	storetest.CheckSample(t, db)
-}
-
 func TestCloseKeepsEveryAcknowledgedWrite(t *testing.T) {
 	db := fresh(t)
 	path, acknowledged := db.file.Path(), make(chan string, 100)

@@ -19,8 +19,6 @@ const (
 	sweepPerWrite = 4
 	// maxYields bounds how long a leader lets its group grow.
 	maxYields = 8
-	// trimAfter is how many bytes are written between calls to trim.
-	trimAfter = 64 << 20
 )
 
 // A group is the transactions that share one commit. The first to join is its
@@ -166,10 +164,6 @@ func (db *DB) commit(g *group) (swept bool, err error) {
 	g.id = tx.ID()
 	db.mu.Unlock()
 
-	if db.mapped > trimAfter {
-		db.mapped = 0
-		trim(db.file.Info().Data, tx.Size())
-	}
 	// Grow the file in proportion, so that a small store stays small.
 	db.file.AllocSize = int(min(tx.Size()/4, 16<<20))
 
@@ -196,8 +190,6 @@ func (db *DB) sync(tx *bbolt.Tx) error {
 	id := tx.ID()
 	err := tx.Commit()
 	if err == nil {
-		stats := tx.Stats()
-		db.mapped += stats.GetPageAlloc()
 		return nil
 	}
 	if after, failed := db.begin(false); failed == nil {

@@ -2,4 +2,8 @@
 
 package bolt
 
-func trim(uintptr, int64) {}
+import "go.etcd.io/bbolt"
+
+type trimmer struct{}
+
+func (trimmer) tick(*bbolt.Tx) {}

@@ -1,0 +1,154 @@
+package e2e
+
+import (
+	"context"
+	"crypto"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lake-go/lake/ap2"
+	"github.com/lake-go/lake/card"
+	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/federation"
+	"github.com/lake-go/lake/grant"
+	"github.com/lake-go/lake/house"
+	"github.com/lake-go/lake/laketest"
+	"github.com/lake-go/lake/model"
+	"github.com/lake-go/lake/model/fhir"
+	"github.com/lake-go/lake/odrl"
+	"github.com/lake-go/lake/store"
+	"github.com/lake-go/lake/store/bolt"
+	"github.com/lake-go/lake/study"
+	"github.com/lake-go/lake/trust"
+	"github.com/lake-go/lake/visitor"
+)
+
+// The manual's code is cut from this file.
+
+func check(err error) { must(0, err) }
+
+func TestTheREADMEsCodeRuns(t *testing.T) {
+	ctx := t.Context()
+	lake, err := laketest.Start(ctx, laketest.Config{Houses: 100}) // a sandbox, with synthetic patients
+	check(err)
+	defer lake.Close()
+	s, err := study.New("Are over-60s readmitted more?", 2, study.AgeAtLeast(60), study.Present(model.Readmissions))
+	check(err)
+	mission, err := lake.Mission(ctx, s, odrl.Terms{Purpose: "research", Price: 500}) // in cents
+	check(err)
+	result, err := lake.Visitor().Run(ctx, mission)
+	check(err)
+	for _, c := range result.Cells() {
+		fmt.Printf("%s: %.0f (%.0f to %.0f)\n", c.Label, c.Estimate, c.Low, c.High)
+	}
+	require.Equal(t, 100, result.Houses())
+}
+
+// The rest needs real domains, so it is only compiled.
+var _ = []any{aHouse, anOwner, aHost, aHouseFromParts, aVisitor, inProduction}
+
+func aHouse(ctx context.Context, passphrase []byte, certificate trust.Attachment, record trust.Record, listener net.Listener) error {
+	key, err := card.OpenKey("housekeeper.key", passphrase) // made on first use
+	check(err)
+	me, err := card.New(ctx, key, card.Profile{
+		Role: card.House, WebID: "https://pods.example/stan#me", Domain: "pods.example", Endpoint: "https://pods.example/a2a",
+	})
+	check(err)
+	db, err := bolt.Open("data/lake.db")
+	check(err)
+	h, err := house.New(ctx, house.Config{Identity: me, DB: db, Pod: store.Pod(db, "stan"), Options: house.Options{
+		Converters: []trust.Converter{{Converter: fhir.Converter{}, Certificate: certificate}},
+	}})
+	check(err)
+	go func() { check(h.Run(ctx)) }()
+	err = envelope.Server{Handler: h}.Serve(ctx, listener)
+	check(err)
+
+	skipped, err := h.Gate().AddRecord(ctx, record)
+	fmt.Println(skipped)
+	return err
+}
+
+func anOwner(ctx context.Context, verifier *card.Verifier, ownerKey card.Signer, token string, rules []byte, agrees func(string) bool) {
+	device, err := house.Connect(ctx, verifier, "https://pods.example", ownerKey)
+	check(err)
+	recoveryCode, err := device.Pair(ctx, token) // from h.Gate().Invite
+	check(err)
+	fmt.Println("Write this down:", recoveryCode)
+	check(device.SetRules(ctx, rules))
+	for request, err := range device.Watch(ctx, 2*time.Second) {
+		if err == nil && agrees(request.Describe(nil)) {
+			check(device.Allow(ctx, request, grant.Allowance{Life: time.Hour}))
+		}
+	}
+}
+
+func aHost(ctx context.Context, db store.DB, wrappingKey []byte, options house.Options) (string, error) {
+	host, err := house.NewHost(ctx, house.HostConfig{
+		URL: "https://pods.example", Domain: "pods.example", DB: db, WrappingKey: wrappingKey, Options: options,
+	})
+	check(err)
+	h, err := host.Add(ctx, house.Tenant{Name: "stan"}, card.PublicKey{})
+	check(err)
+	token, err := h.Gate().Invite(ctx, 24*time.Hour)
+	return token, err
+}
+
+func aHouseFromParts(agent *envelope.Agent, gate *grant.Gate) error {
+	err := agent.Handle("offer", func(ctx context.Context, m *envelope.Message) (envelope.Payload, error) {
+		knock, err := grant.ReadKnock(m, odrl.Limits{})
+		if err != nil {
+			return envelope.Payload{}, err
+		}
+		decision, err := gate.Consider(ctx, knock)
+		return envelope.Payload{Kind: "decision", Body: decision}, err
+	})
+	return err
+}
+
+func aVisitor(ctx context.Context, me, budgetHolder *card.Identity, db store.DB, verifier *card.Verifier, s *study.Study) {
+	node, err := federation.NewClient(federation.ClientConfig{URL: "https://node.example", Verifier: verifier})
+	check(err)
+	v, err := visitor.New(ctx, visitor.Config{Identity: me, DB: db, Verifier: verifier, Nodes: []federation.NodeClient{node}})
+	check(err)
+
+	m := visitor.Mission{Study: s, Terms: odrl.Terms{Purpose: "research", Price: 300}, Ceiling: 500, Payments: "https://pay.example"}
+	m.Audit, err = trust.Reviewer{Agent: v.Agent(), Endpoint: "https://audit.example"}.CertifyStudy(ctx, s)
+	check(err)
+	protocol := trust.Protocol{Study: s, Purpose: "research", Fields: s.Fields()}
+	m.Ethics, err = trust.Reviewer{Agent: v.Agent(), Endpoint: "https://ethics.example"}.Approve(ctx, protocol)
+	check(err)
+
+	// A person signs this, on another machine, with a key that the agent never holds.
+	intent := ap2.Intent{Agent: me.Card().Profile().WebID, Study: s.ID(), Budget: 5000_00, Expires: time.Now().AddDate(0, 0, 7)}
+	mandate, err := intent.Sign(ctx, budgetHolder, time.Now())
+	check(err)
+
+	m.Intents, m.Deadline = []trust.Attachment{mandate}, time.Now().Add(time.Hour)
+	result, err := v.Run(ctx, m)
+	check(err)
+	check(result.Report().WriteCSV(os.Stdout))
+}
+
+func inProduction(ctx context.Context, kmsKey crypto.Signer, profile card.Profile, h http.Handler, config *tls.Config, logger *slog.Logger) error {
+	signer, err := card.NewSigner(kmsKey)
+	check(err)
+	me, err := card.New(ctx, signer, profile)
+	check(err)
+	records, err := card.NewRecords(profile.Domain, me.Card().Key())
+	check(err)
+	fmt.Println(records.TXTName, "IN TXT", records.TXT[0])
+
+	listener, err := tls.Listen("tcp", ":443", config)
+	check(err)
+	err = envelope.Server{Handler: h, Logger: logger}.Serve(ctx, listener)
+	return err
+}
