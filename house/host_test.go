@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -189,7 +190,8 @@ func (s *spy) Update(ctx context.Context, partition string, fn func(store.Tx) er
 	s.calls.Add(1)
 	return s.DB.Update(ctx, partition, func(tx store.Tx) error {
 		err := fn(tx)
-		for item := range tx.Scan("tenant/", "") {
+		for item, failed := range tx.Scan("tenant/", "") {
+			err = errors.Join(err, failed)
 			var entry struct{ Wrapped []byte }
 			_ = json.Unmarshal(item.Value, &entry)
 			_, _ = s.stored.Write(append(item.Value, entry.Wrapped...))

@@ -2,6 +2,7 @@ package visitor_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -208,7 +209,8 @@ type recorder struct {
 func (r *recorder) Update(ctx context.Context, partition string, fn func(store.Tx) error) error {
 	return r.DB.Update(ctx, partition, func(tx store.Tx) error {
 		err := fn(tx)
-		for item := range tx.Scan("fragment/", "") {
+		for item, failed := range tx.Scan("fragment/", "") {
+			err = errors.Join(err, failed)
 			r.keys.Store(item.Key, partition)
 		}
 		return err

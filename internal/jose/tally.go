@@ -7,7 +7,10 @@ import "sync/atomic"
 type Tally struct{ Operations, Bytes atomic.Int64 }
 
 // The operations of this process.
-var Signed, Verified Tally
+var (
+	Signed   Tally
+	Verified Tally
+)
 
 func (t *Tally) count(message []byte) []byte {
 	t.Operations.Add(1)
