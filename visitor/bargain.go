@@ -58,6 +58,8 @@ func (r *run) settleWithBloc(ctx context.Context) (due []*member, offers []odrl.
 	r.change(ctx, nil, func() {
 		if agreed {
 			r.head.Blocs[r.first.ID] = bloc{terms, err == nil}
+		} else {
+			delete(r.head.Blocs, r.first.ID)
 		}
 		for _, m := range open {
 			if err == nil && m.Offer != offer.ID {

@@ -37,6 +37,10 @@ func (r *run) collect(ctx context.Context) {
 }
 
 func (r *run) compute(ctx context.Context, m *member) {
+	if !r.now().Before(m.Until) {
+		r.change(ctx, m, func() { m.Why = "its grant ended before it answered" })
+		return
+	}
 	var j join
 	var revoked string
 	if !r.read(ctx, func(db store.Reader) error {

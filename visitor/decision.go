@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/lake-go/lake/card"
@@ -13,6 +14,7 @@ import (
 	"github.com/lake-go/lake/grant"
 	"github.com/lake-go/lake/internal/strict"
 	"github.com/lake-go/lake/internal/text"
+	"github.com/lake-go/lake/model"
 	"github.com/lake-go/lake/odrl"
 )
 
@@ -41,7 +43,9 @@ func (r *run) weigh(ctx context.Context, m *member, name string, sent odrl.Offer
 				m.OfferID = d.MergedWith
 			}
 		case d.Outcome == decide.Counter:
-			if m.Stage = countered; name == m.First {
+			// One that follows an ask is too late for the bloc, whose terms are settled.
+			late := m.Stage == asked
+			if m.Stage = countered; name == m.First && !late {
 				_, members, _ := decide.Bloc(name, []*envelope.Message{reply})
 				m.Counter, m.Bloc = d.Counter, members == 1
 				r.put("counter/"+name+"/", m, strict.Raw(reply.Bytes()))
@@ -71,9 +75,14 @@ func (r *run) decision(reply *envelope.Message, sent odrl.Offer) (d grant.Decisi
 		if err := d.Check(r.config.Verifier, reply.From(), r.webID(), sent, r.mission.Study); err != nil {
 			return d, err
 		}
+		if a := d.Agreement; sent.Price > 0 && (!payable(a.Assigner()) || !payable(a.UID()) || a.Assigner() == r.webID()) {
+			return d, errors.New("its WebID or its agreement's uid cannot be paid")
+		}
 		return d, r.claimUID(reply.From(), d.Agreement.UID(), sent.ID)
 	case d.Outcome == decide.Counter && d.Counter == nil:
 		return d, errors.New("the counter has no terms")
+	case d.Outcome == decide.Counter && !modest(d.Counter.Fields):
+		return d, errors.New("the counter's fields are too many, or too long")
 	case len(d.MergedWith) > 120:
 		return d, errors.New("the offer that it was merged with has no valid id")
 	case d.Outcome != decide.Counter && d.Outcome != decide.Ask && d.Outcome != decide.Decline:
@@ -81,6 +90,18 @@ func (r *run) decision(reply *envelope.Message, sent odrl.Offer) (d grant.Decisi
 	}
 	return d, nil
 }
+
+// payable reports whether a Payment Mandate can carry a name.
+func payable(name string) bool { return len(name) <= 2048 && text.Plain(name) == name }
+
+// modest bounds a counter's fields, which go into every snapshot if they become
+// the bloc's.
+func modest(fields []model.Field) bool {
+	return len(fields) <= 256 && !slices.ContainsFunc(fields, func(f model.Field) bool { return len(f) > 128 })
+}
+
+// ourForm matches what [odrl.AgreementUID] makes.
+var ourForm = regexp.MustCompile(`^urn:lake:agreement:.+:[0-9a-f]{32}$`)
 
 // claimUID keeps one house from naming its agreement as another's, which the
 // ledger would take for a repeat, and pay only once.
@@ -92,9 +113,9 @@ func (r *run) claimUID(house *card.Verified, uid, offerID string) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// A uid of our own form belongs to one key. Any other goes to the first to use it.
-	ourForm := len(uid) == len(bound) && strings.HasPrefix(uid, bound[:strings.LastIndex(bound, ":")+1])
-	if holder := r.uids[uid]; ourForm || holder != "" && holder != key {
+	// A uid of our own form, for whatever offer, belongs to one key. Any other goes
+	// to the first to use it.
+	if holder := r.uids[uid]; ourForm.MatchString(uid) || holder != "" && holder != key {
 		return errors.New("its agreement's uid is another house's")
 	}
 	r.uids[uid] = key

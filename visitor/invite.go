@@ -32,8 +32,12 @@ func (r *run) invite(ctx context.Context) {
 	r.recruit(ctx)
 	// In key order, the writes of houses that are dealt with together are neighbours.
 	r.change(ctx, nil, func() { slices.SortFunc(r.members, func(a, b *member) int { return cmp.Compare(a.key, b.key) }) })
-	for _, m := range r.where(func(m *member) bool { return m.Stage == joined && !r.now().Before(m.Until) }) {
-		r.change(ctx, m, func() { m.Stage, m.Lapses = invited, m.Lapses+1 })
+	// A grant that has ended gives no answer, so its money is free and its house is asked anew.
+	for _, m := range r.where(func(m *member) bool { return (m.Stage == joined || m.Stage == committed) && !r.now().Before(m.Until) }) {
+		r.change(ctx, m, func() {
+			r.charge(m, "")
+			m.Stage, m.Lapses = invited, m.Lapses+1
+		})
 	}
 	due := r.where(func(m *member) bool {
 		turnedDown := m.Stage == declined || m.Stage == countered || m.Stage == excluded
@@ -50,7 +54,12 @@ func (r *run) invite(ctx context.Context) {
 	r.reporter.Report(federation.Event{Kind: federation.Knock, Purpose: r.first.Purpose, Count: len(due)})
 	r.step(ctx, "offer", len(due), func(i int) {
 		m := due[i]
-		r.change(ctx, m, func() { m.Stage, m.First, m.Counter, m.Bloc = invited, r.first.ID, nil, false })
+		r.change(ctx, m, func() {
+			// A counter to this same offer is in the evidence, so it still counts.
+			if m.Stage = invited; m.First != r.first.ID {
+				m.First, m.Counter, m.Bloc = r.first.ID, nil, false
+			}
+		})
 		r.propose(ctx, m, r.first)
 	})
 }
@@ -88,6 +97,10 @@ func (r *run) enrol(ctx context.Context, house *card.Verified) {
 	key, profile := house.Key().Thumbprint(), house.Card().Profile()
 	r.change(ctx, nil, func() {
 		m := r.byKey[key]
+		if m == nil && r.hasMoved(house) {
+			r.lost = append(r.lost, Outcome{Endpoint: profile.Endpoint, Key: key, Status: Excluded, Why: "its WebID has already answered, under another key"})
+			return
+		}
 		if m == nil {
 			m = &member{key: key, Stage: invited}
 			r.byKey[key], r.members = m, append(r.members, m)
@@ -98,6 +111,14 @@ func (r *run) enrol(ctx context.Context, house *card.Verified) {
 			r.put("card/", m, strict.Raw(house.Card().Bytes()))
 		}
 	})
+}
+
+// hasMoved reports whether a house answered in an earlier run, under the key that
+// it had at another host. A WebID is self-declared, so it counts only if it was
+// within the domain of the house that answered. Tenants who write their own cards
+// could borrow each other's, and are not held to it.
+func (r *run) hasMoved(house *card.Verified) bool {
+	return r.counted[house.WebID()] && house.SpeaksForDomain()
 }
 
 // propose makes one offer to one house.

@@ -2,6 +2,9 @@ package visitor_test
 
 import (
 	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -81,6 +84,14 @@ func TestBelievesNothingThatAHouseSays(t *testing.T) {
 		"another house's uid": {func(l *liar, offerID string) {
 			l.uid = odrl.AgreementUID(offerID, lake.Houses[0].Identity.Card().Key().Thumbprint(), lake.Visitor().Agent().Config().Identity.Card().Key().Thumbprint())
 		}, visitor.Refused, "another house's"},
+		"a uid of another offer's": {func(l *liar, _ string) {
+			l.uid = odrl.AgreementUID("next", lake.Houses[0].Identity.Card().Key().Thumbprint(), lake.Visitor().Agent().Config().Identity.Card().Key().Thumbprint())
+		}, visitor.Refused, "another house's"},
+		"a uid that cannot be paid": {func(l *liar, _ string) { l.uid = "urn:" + strings.Repeat("x", 3000) }, visitor.Refused, "cannot be paid"},
+		"a vast counter": {func(l *liar, _ string) {
+			l.decision["decision"], l.decision["bloc"] = "counter", true
+			l.decision["counter"] = map[string]any{"priceUsd": 4, "fields": slices.Repeat([]string{"age_band"}, 1000)}
+		}, visitor.Refused, "too many"},
 		"a long fragment":       {func(l *liar, _ string) { l.fragment["fragment"] = make([]int, 9) }, visitor.Excluded, "9"},
 		"a non-binary fragment": {func(l *liar, _ string) { l.fragment["fragment"] = []int{1000, 0, 0, 0, 0, 0, 0, 0} }, visitor.Excluded, "0"},
 		"another study's":       {func(l *liar, _ string) { l.fragment["study"] = "urn:lake:study:x" }, visitor.Excluded, "another study"},
@@ -111,6 +122,44 @@ func TestAnExcludedHouseFreesItsMoneyForTheNext(t *testing.T) {
 	require.Equal(t, statuses{visitor.Excluded}, scene.Statuses(scene.Run(t, lake, m)))
 	m.Houses = []string{honest}
 	require.Equal(t, statuses{visitor.Answered, visitor.Excluded}, scene.Statuses(scene.Run(t, lake, m)))
+}
+
+func TestAHouseThatChangesItsStoryDoesNotSpoilTheEvidence(t *testing.T) {
+	for name, replies := range map[string][]string{
+		"a counter after an ask":     {"ask", "counter"},
+		"a counter, later withdrawn": {"counter", "rubbish", "decline"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			lake := scene.Lake(t, laketest.Config{NoNode: true}, bargaining)
+			m := scene.Mission(t, lake, "q")
+			m.Intents = append(m.Intents, intent(t, lake, m, 1000))
+			id, err := lake.Identity(t.Context(), "liar", card.Profile{Role: card.House})
+			require.NoError(t, err)
+			agent, err := envelope.New(t.Context(), envelope.Config{Identity: id, DB: memory.New(), Verifier: lake.Verifier})
+			require.NoError(t, err)
+			var calls atomic.Int32
+			reply := func(_ context.Context, message *envelope.Message) (envelope.Payload, error) {
+				var body struct {
+					OfferID string `json:"offerId"`
+					Offer   struct {
+						ID string `json:"id"`
+					} `json:"offer"`
+				}
+				err := message.Decode(&body)
+				return envelope.Payload{Kind: "decision", Body: map[string]any{
+					"offerId": body.OfferID + body.Offer.ID, "decision": replies[min(int(calls.Add(1)), len(replies))-1],
+					"bloc": true, "counter": map[string]any{"priceUsd": 5, "fields": m.Terms.Fields},
+				}}, err
+			}
+			require.NoError(t, agent.Handle("offer", reply))
+			require.NoError(t, agent.Handle("status", reply))
+			m.Houses = append(m.Houses, lake.Serve("liar", agent))
+			for range 2 {
+				scene.Run(t, lake, m)
+				require.Equal(t, 1, audit(t, lake, m).Payments)
+			}
+		})
+	}
 }
 
 func TestRefusesNoticesAboutOffersThatItNeverMade(t *testing.T) {

@@ -115,6 +115,29 @@ func (v *Visitor) check(ctx context.Context, m *Mission) (first odrl.Offer, mand
 	return first, mandates, nil
 }
 
+// checkPapers finds a certificate or approval that no house could count, whomever
+// its owner trusts. A house that declines does not say so.
+func (v *Visitor) checkPapers(m *Mission) error {
+	check := func(name string, a trust.Attachment, credentialType string) error {
+		signer, err := v.config.Verifier.Parse(a.Card)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		c, err := trust.Open(v.config.Verifier, signer.Key(), a.Credential, credentialType)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if c.Subject() != string(m.Study.ID()) {
+			return fmt.Errorf("%w: %s is for another study", trust.ErrInvalid, name)
+		}
+		return nil
+	}
+	if err := check("the study's certificate", m.Audit, "LakeStudyCertificate"); err != nil || m.Ethics.IsZero() {
+		return err
+	}
+	return check("the ethics approval", m.Ethics, "LakeEthicsApproval")
+}
+
 func (v *Visitor) openMandate(ctx context.Context, a trust.Attachment) (*ap2.Mandate, error) {
 	me, err := v.config.Verifier.Prove(ctx, v.config.Identity.Card())
 	if err != nil {

@@ -256,16 +256,18 @@ func TestRefusesAMissionThatCouldOnlyFailBeforeAnyHouseHearsOfIt(t *testing.T) {
 	})}, willing)
 	other := scene.Mission(t, lake, "another study")
 	for cause, spoil := range map[string]func(*visitor.Mission){
-		"needs a study":           func(m *visitor.Mission) { m.Study = nil },
-		"purpose":                 func(m *visitor.Mission) { m.Terms.Purpose = "" },
-		"leave out a field":       func(m *visitor.Mission) { m.Terms.Fields = m.Terms.Fields[:1] },
-		"certificate":             func(m *visitor.Mission) { m.Audit = trust.Attachment{} },
-		"needs an Intent Mandate": func(m *visitor.Mission) { m.Intents = nil },
-		"for another study":       func(m *visitor.Mission) { m.Intents = other.Intents },
-		"not a IntentMandate":     func(m *visitor.Mission) { m.Intents = []trust.Attachment{m.Audit} },
-		"the payments agent":      func(m *visitor.Mission) { m.Payments = lake.URL + "/t/nobody" },
-		"the delegation":          func(m *visitor.Mission) { m.Delegation = []byte("rubbish") },
-		"no nodes":                func(m *visitor.Mission) { m.Houses = nil },
+		"needs a study":              func(m *visitor.Mission) { m.Study = nil },
+		"purpose":                    func(m *visitor.Mission) { m.Terms.Purpose = "" },
+		"leave out a field":          func(m *visitor.Mission) { m.Terms.Fields = m.Terms.Fields[:1] },
+		"certificate":                func(m *visitor.Mission) { m.Audit = trust.Attachment{} },
+		"needs an Intent Mandate":    func(m *visitor.Mission) { m.Intents = nil },
+		"for another study":          func(m *visitor.Mission) { m.Intents = other.Intents },
+		"not a IntentMandate":        func(m *visitor.Mission) { m.Intents = []trust.Attachment{m.Audit} },
+		"the payments agent":         func(m *visitor.Mission) { m.Payments = lake.URL + "/t/nobody" },
+		"the delegation":             func(m *visitor.Mission) { m.Delegation = []byte("rubbish") },
+		"certificate is for another": func(m *visitor.Mission) { m.Audit = other.Audit },
+		"the ethics approval: ":      func(m *visitor.Mission) { m.Ethics.Card = m.Audit.Card },
+		"no nodes":                   func(m *visitor.Mission) { m.Houses = nil },
 	} {
 		m := scene.Mission(t, lake, "q")
 		spoil(&m)

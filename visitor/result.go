@@ -20,7 +20,7 @@ const (
 	Answered    Status = "answered"
 	Declined    Status = "declined"
 	Countered   Status = "countered"   // on terms that were not accepted
-	Excluded    Status = "excluded"    // it joined, and then gave no valid fragment
+	Excluded    Status = "excluded"    // it joined and gave no valid fragment, or has answered under another key
 	Waiting     Status = "waiting"     // for its owner
 	Unfunded    Status = "unfunded"    // it joined, and no Intent Mandate covers it
 	Refused     Status = "refused"     // it rejected the offer, or its reply did not hold

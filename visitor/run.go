@@ -40,7 +40,8 @@ type run struct {
 	members []*member
 	byKey   map[card.Thumbprint]*member
 	uids    map[string]card.Thumbprint // who holds each agreement
-	lost    []Outcome                  // houses that gave no card
+	counted map[string]bool            // the WebIDs that answered in earlier runs
+	lost    []Outcome                  // houses that are not members
 	unsaved map[string]write
 	changes int
 
@@ -123,12 +124,22 @@ func (v *Visitor) start(ctx context.Context, m Mission) (_ *run, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the mission: %w", err)
 	}
+	// Papers that have since expired must not keep a mission from paying what it owes.
+	if err := v.checkPapers(&m); err != nil && len(r.members) == 0 {
+		return nil, err
+	} else if err != nil {
+		v.config.Logger.WarnContext(ctx, "houses will not count the mission's papers", "cause", text.Plain(err.Error()))
+	}
 	if r.head == nil {
 		r.head = &head{Format: format, Table: study.NewTable(m.Study), Offers: map[string]odrl.Offer{}, Blocs: map[string]bloc{}, Mandates: map[string]*purse{}}
 	}
 	r.head.Terms, r.head.Offers[r.first.ID] = r.first.Terms, r.first
+	r.counted = map[string]bool{}
 	for _, m := range r.members {
 		r.byKey[m.key], r.uids[m.Agreement] = m, m.key
+		if m.Stage == answered && m.Domain.Holds(m.Payee) {
+			r.counted[m.Payee] = true
+		}
 	}
 	return r, r.openPurses(ctx)
 }
