@@ -61,6 +61,9 @@ func NewHost(ctx context.Context, c HostConfig) (_ *Host, err error) {
 	if c.URL == "" || c.DB == nil || len(c.WrappingKey) != chacha20poly1305.KeySize {
 		return nil, errors.New("a host needs a URL, a Domain, a DB and a WrappingKey of 32 bytes")
 	}
+	if c.MaxPodBytes < 0 || c.MaxLoaded < 0 || c.Idle < 0 || c.MaxOwnerBytes < 0 {
+		return nil, errors.New("a host's MaxPodBytes, MaxLoaded, Idle and MaxOwnerBytes cannot be negative")
+	}
 	if c.Domain, err = card.ParseDomain(string(c.Domain)); err != nil {
 		return nil, err
 	}

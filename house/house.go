@@ -75,6 +75,9 @@ func New(ctx context.Context, c Config) (_ *House, err error) {
 	if c.Identity.Card().Profile().Role != card.House {
 		return nil, errors.New("a house's card needs the role house")
 	}
+	if c.MaxOwnerBytes < 0 {
+		return nil, errors.New("a house's MaxOwnerBytes cannot be negative")
+	}
 	c.MaxOwnerBytes = cmp.Or(c.MaxOwnerBytes, 64<<10)
 	h := new(House)
 	if h.agent, err = envelope.New(ctx, envelope.Config{Identity: c.Identity, DB: c.DB, Verifier: c.Verifier, Logger: c.Logger, Options: h.watch(c.Messages, c.Signals)}); err != nil {

@@ -75,7 +75,7 @@ func (h *Host) Add(ctx context.Context, t Tenant, owner card.PublicKey) (*House,
 // not, since the old housekeeper's key stays behind.
 func (h *Host) Import(ctx context.Context, t Tenant, export io.Reader) (*House, error) {
 	return h.add(ctx, t, card.PublicKey{}, func(t *tenant) error {
-		if err := store.ImportLimit(ctx, h.pod(t), export, 2*h.config.MaxPodBytes+1<<20); err != nil {
+		if err := store.ImportLimit(ctx, h.pod(t), export, 2*min(h.config.MaxPodBytes, 1<<60)+1<<20); err != nil {
 			return err
 		}
 		webID, err := grant.WebID(ctx, h.pod(t))
@@ -103,7 +103,7 @@ func (h *Host) add(ctx context.Context, public Tenant, owner card.PublicKey, fil
 		_, err = h.open(ctx, t, owner)
 	}
 	if err != nil {
-		return nil, errors.Join(err, h.meter(t).erase(ctx))
+		return nil, errors.Join(err, h.abandon(ctx, t))
 	}
 	err = h.config.DB.Update(ctx, hostPartition, func(tx store.Tx) error {
 		if _, err := readTenant(tx, t.Name); !errors.Is(err, ErrNoTenant) {
@@ -111,13 +111,26 @@ func (h *Host) add(ctx context.Context, public Tenant, owner card.PublicKey, fil
 		}
 		return errors.Join(kv.Put(tx, "tenant/"+t.Name, t, 0), tx.Put("key/"+string(t.Key), []byte{1}, 0), revise(tx))
 	})
-	if errors.Is(err, store.ErrConflict) {
-		err = errors.Join(err, h.meter(t).erase(ctx))
-	}
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, h.abandon(ctx, t))
 	}
 	return h.load(ctx, t)
+}
+
+// abandon erases a pod that no entry names, even if the caller has given up, since
+// nobody could find it later. A write that failed may yet have taken effect, so it
+// looks in an Update, which waits for that.
+func (h *Host) abandon(ctx context.Context, t *tenant) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	err := h.config.DB.Update(ctx, hostPartition, func(tx store.Tx) error {
+		_, err := tx.Get("key/" + string(t.Key))
+		return err
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		return h.meter(t).erase(ctx)
+	}
+	return err
 }
 
 // House returns a tenant's house, even if it is suspended.

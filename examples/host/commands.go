@@ -76,7 +76,7 @@ func (o operator) add(ctx context.Context, name string, bundle []string) error {
 		token, err = h.Gate().Invite(ctx, 24*time.Hour)
 	}
 	if err != nil {
-		return errors.Join(err, o.host.Erase(ctx, name))
+		return errors.Join(err, o.host.Erase(context.WithoutCancel(ctx), name))
 	}
 	fmt.Fprintf(o.stdout, "pairing token for %s, for one use within a day: %s\n", name, token)
 	return nil
