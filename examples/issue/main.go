@@ -70,11 +70,11 @@ func parse(flags *flag.FlagSet, args []string, operands int, required ...string)
 	return nil
 }
 
-func makeKey(_ context.Context, flags *flag.FlagSet, args []string, _ io.Writer) error {
+func makeKey(ctx context.Context, flags *flag.FlagSet, args []string, _ io.Writer) error {
 	if err := parse(flags, args, 1); err != nil {
 		return err
 	}
-	passphrase, err := demo.Passphrase("Choose a passphrase, or leave it empty")
+	passphrase, err := demo.Passphrase(ctx, "Choose a passphrase, or leave it empty")
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func makeCard(ctx context.Context, flags *flag.FlagSet, args []string, stdout io
 	if err := parse(flags, args, 0, "key", "role", "domain"); err != nil {
 		return err
 	}
-	key, err := demo.ReadKey(*keyFile)
+	key, err := demo.ReadKey(ctx, *keyFile)
 	if err != nil {
 		return err
 	}

@@ -62,6 +62,13 @@ func answer(ctx context.Context, device *house.Device, allow bool, id string, a 
 	if err == nil {
 		say(w, "%s %s.", done, requests[i].Visitor.Domain)
 	}
+	if err == nil && allow && a.Fields != nil && requests[i].Study != nil {
+		for _, f := range requests[i].Study.Fields() {
+			if !slices.Contains(a.Fields, f) {
+				say(w, "The study reads %s, which you left out, so you will neither answer it nor be paid.", f)
+			}
+		}
+	}
 	return err
 }
 

@@ -58,7 +58,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	verifier := card.NewVerifier(card.Config{Sandbox: *sandbox})
 	defer verifier.CloseIdleConnections()
 	connect := func(keyFile string, create bool) (*house.Device, error) {
-		key, err := openKey(keyFile, create)
+		key, err := openKey(ctx, keyFile, create)
 		if err != nil {
 			return nil, err
 		}
@@ -119,14 +119,14 @@ func parse(flags *flag.FlagSet, args []string) (command, operand string, err err
 	return command, operand, nil
 }
 
-func openKey(path string, create bool) (*card.PrivateKey, error) {
+func openKey(ctx context.Context, path string, create bool) (*card.PrivateKey, error) {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return demo.ReadKey(path)
+		return demo.ReadKey(ctx, path)
 	}
 	if !create {
 		return nil, fmt.Errorf("there is no key at %s: check -key, or pair first", path)
 	}
-	passphrase, err := demo.Passphrase("Choose a passphrase for the new key")
+	passphrase, err := demo.Passphrase(ctx, "Choose a passphrase for the new key")
 	if err != nil {
 		return nil, err
 	}

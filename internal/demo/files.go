@@ -56,17 +56,34 @@ func ReadCard(path string) (*card.Card, error) {
 
 // Passphrase returns LAKE_PASSPHRASE, or else asks at the terminal. With neither
 // it is empty.
-func Passphrase(prompt string) ([]byte, error) {
-	if passphrase, set := os.LookupEnv("LAKE_PASSPHRASE"); set || !term.IsTerminal(int(os.Stdin.Fd())) {
+func Passphrase(ctx context.Context, prompt string) ([]byte, error) {
+	stdin := int(os.Stdin.Fd())
+	if passphrase, set := os.LookupEnv("LAKE_PASSPHRASE"); set || !term.IsTerminal(stdin) {
 		return []byte(passphrase), nil
+	}
+	state, err := term.GetState(stdin)
+	if err != nil {
+		return nil, err
 	}
 	fmt.Fprintf(os.Stderr, "%s: ", prompt)
 	defer fmt.Fprintln(os.Stderr)
-	return term.ReadPassword(int(os.Stdin.Fd()))
+	var passphrase []byte
+	typed := make(chan error, 1)
+	go func() { // reading cannot be interrupted, so a signal leaves this behind
+		var err error
+		passphrase, err = term.ReadPassword(stdin)
+		typed <- err
+	}()
+	select {
+	case err := <-typed:
+		return passphrase, err
+	case <-ctx.Done():
+		return nil, errors.Join(ctx.Err(), term.Restore(stdin, state))
+	}
 }
 
 // ReadKey reads a key file, and asks for its passphrase if it has one.
-func ReadKey(path string) (*card.PrivateKey, error) {
+func ReadKey(ctx context.Context, path string) (*card.PrivateKey, error) {
 	data, err := cli.ReadFile(path, 64<<10)
 	if err != nil {
 		return nil, err
@@ -74,7 +91,7 @@ func ReadKey(path string) (*card.PrivateKey, error) {
 	key, err := card.ParseKey(data, nil)
 	if errors.Is(err, card.ErrPassphrase) {
 		var passphrase []byte
-		if passphrase, err = Passphrase("Passphrase for " + text.Plain(path)); err == nil {
+		if passphrase, err = Passphrase(ctx, "Passphrase for "+text.Plain(path)); err == nil {
 			key, err = card.ParseKey(data, passphrase)
 		}
 	}
@@ -93,7 +110,7 @@ func ReadIdentity(ctx context.Context, keyFile, cardFile string) (*card.Identity
 	if err != nil {
 		return nil, err
 	}
-	key, err := ReadKey(keyFile)
+	key, err := ReadKey(ctx, keyFile)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,45 @@
+package demo_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"syscall"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lake-go/lake/internal/demo"
+)
+
+func TestASignalEndsThePassphrasePrompt(t *testing.T) {
+	keyboard, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
+	if err != nil {
+		t.Skipf("there is no pseudo-terminal: %v", err)
+	}
+	defer keyboard.Close()
+	var number uint32
+	for _, request := range []uintptr{syscall.TIOCSPTLCK, syscall.TIOCGPTN} { // unlock it, and ask its number
+		_, _, errno := syscall.Syscall(syscall.SYS_IOCTL, keyboard.Fd(), request, uintptr(unsafe.Pointer(&number)))
+		require.Zero(t, errno)
+	}
+	terminal, err := os.OpenFile(fmt.Sprintf("/dev/pts/%d", number), os.O_RDWR|syscall.O_NOCTTY, 0)
+	require.NoError(t, err)
+	defer terminal.Close()
+	defer func(stdin *os.File) { os.Stdin = stdin }(os.Stdin)
+	os.Stdin = terminal
+	t.Setenv("LAKE_PASSPHRASE", "")
+	require.NoError(t, os.Unsetenv("LAKE_PASSPHRASE"))
+
+	_, err = keyboard.WriteString("secret\n")
+	require.NoError(t, err)
+	passphrase, err := demo.Passphrase(t.Context(), "Passphrase")
+	require.NoError(t, err)
+	require.Equal(t, "secret", string(passphrase))
+
+	ctx, signal := context.WithCancel(t.Context())
+	signal()
+	_, err = demo.Passphrase(ctx, "Passphrase")
+	require.ErrorIs(t, err, context.Canceled)
+}
