@@ -75,12 +75,20 @@ type reading struct {
 	kwh float64
 }
 
-var decimal = regexp.MustCompile(`^(\d{1,9}(\.\d*)?|\.\d+)$`)
+var decimal = regexp.MustCompile(`^(\d{1,9}(\.\d*)?|\.\d+)(e[+-]?\d{1,2})?$`)
 
 // readCSV's errors give lines and columns, and never a reading.
 func readCSV(file []byte) (readings []reading, _ error) {
-	rows := csv.NewReader(transform.NewReader(bytes.NewReader(file), unicode.BOMOverride(transform.Nop)))
-	rows.FieldsPerRecord, rows.TrimLeadingSpace = -1, true
+	file, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), file)
+	if err != nil {
+		return nil, err
+	}
+	rows := csv.NewReader(bytes.NewReader(file))
+	// No column's name holds a separator, so the first one is the file's.
+	if i := bytes.IndexAny(file, ",;\t"); i >= 0 {
+		rows.Comma = rune(file[i])
+	}
+	rows.FieldsPerRecord, rows.TrimLeadingSpace = -1, rows.Comma != '\t'
 	var header []string
 	seen := map[int64]int{}
 	for {
@@ -95,6 +103,9 @@ func readCSV(file []byte) (readings []reading, _ error) {
 		line, _ := rows.FieldPos(0)
 		for i := range row {
 			row[i] = strings.ToLower(strings.TrimSpace(row[i]))
+		}
+		for len(row) > 2 && row[len(row)-1] == "" {
+			row = row[:len(row)-1]
 		}
 		switch {
 		case strings.Join(row, "") == "":
