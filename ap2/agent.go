@@ -23,7 +23,7 @@ type Config struct {
 	Rail     Rail
 	Verifier *card.Verifier // by default a new one, for production
 	Logger   *slog.Logger
-	Options  envelope.Options
+	Messages envelope.Options
 
 	// Signers, if not nil, are the only domains and keys whose Intent Mandates
 	// are honoured. With a real rail, list your customers' budget holders.
@@ -53,7 +53,7 @@ func New(ctx context.Context, c Config) (*Agent, error) {
 		return nil, errors.New("a payments agent's MaxBatch and RailTimeout cannot be negative")
 	}
 	c.MaxBatch, c.RailTimeout = cmp.Or(c.MaxBatch, 500), cmp.Or(c.RailTimeout, 20*time.Second)
-	agent, err := envelope.New(ctx, envelope.Config{Identity: c.Identity, DB: c.DB, Verifier: c.Verifier, Logger: c.Logger, Options: c.Options})
+	agent, err := envelope.New(ctx, envelope.Config{Identity: c.Identity, DB: c.DB, Verifier: c.Verifier, Logger: c.Logger, Options: c.Messages})
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,8 @@ func New(ctx context.Context, c Config) (*Agent, error) {
 func (a *Agent) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.agent.ServeHTTP(w, r) }
 
 const (
-	codeMandate    envelope.Code = "mandate"
+	// BadMandate is the code with which a payments agent refuses a false chain.
+	BadMandate     envelope.Code = "mandate"
 	codeOverBudget envelope.Code = "over-budget"
 )
 
@@ -102,7 +103,7 @@ func (a *Agent) handleSettle(ctx context.Context, m *envelope.Message) (envelope
 		return envelope.Payload{Kind: "refused", Body: overBudgetBody{codeOverBudget, []string{over.Error()}, over.Remaining}}, nil
 	}
 	if errors.Is(err, trust.ErrInvalid) {
-		err = envelope.Refuse(codeMandate, "%w", err)
+		err = envelope.Refuse(BadMandate, "%w", err)
 	}
 	return envelope.Payload{Kind: "settled", Body: reply}, err
 }
@@ -123,7 +124,7 @@ func (a *Agent) settleBody(ctx context.Context, from *card.Verified, body settle
 	// its size would leave every house paid and none with a receipt. Those that
 	// do not fit are left for the next request.
 	const envelopeBytes, receiptBytes = 8 << 10, 32
-	room := cmp.Or(a.config.Options.Limits.MaxBytes, 512<<10) - len(a.config.Identity.Card().Bytes()) - envelopeBytes
+	room := cmp.Or(a.config.Messages.Limits.Bytes, 512<<10) - len(a.config.Identity.Card().Bytes()) - envelopeBytes
 	reply, counted := &settledBody{Remaining: s.Remaining}, map[*debit]bool{}
 	for i, r := range s.Receipts {
 		if r.IsZero() {

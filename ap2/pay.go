@@ -14,7 +14,7 @@ import (
 // Pay signs a batch of Payment Mandates and sends it to a payments agent. It
 // returns the mandate and checked receipt of each payment that was settled.
 // Those missing may be sent again, as may the whole batch after an error:
-// nothing is paid twice. Past the budget, the error is [OverBudget].
+// nothing is paid twice. Past the budget, errors.As finds an *[OverBudget].
 //
 // A request must fit in one message, which 100 payments do with room to spare.
 // An agreement already paid under another mandate gets its first receipt, whose

@@ -27,7 +27,7 @@ type Settlement struct {
 // or not at all. An agreement that its payer has paid before, under any
 // mandate, costs nothing and gets its first receipt.
 //
-// A refusal is [OverBudget] or [trust.ErrInvalid]. Any other error is an outage.
+// A refusal is an *[OverBudget] or [trust.ErrInvalid]. Any other error is an outage.
 func (a *Agent) Settle(ctx context.Context, m *Mandate, tokens []string) (*Settlement, error) {
 	if m == nil || m.agent == nil {
 		return nil, errors.New("settling needs a mandate from OpenMandate")

@@ -21,7 +21,7 @@ const (
 	House      Role = "house"
 	Visitor    Role = "visitor"
 	Specialist Role = "specialist"
-	Agent      Role = "agent"
+	Agent      Role = "agent" // any other, such as the person who signs an Intent Mandate
 	Node       Role = "node"
 )
 

@@ -68,7 +68,7 @@ type Observation struct {
 type Handler func(ctx context.Context, m *Message) (Payload, error)
 
 // An Agent is one identity's end of the wire: it answers messages by kind, as
-// an [net/http.Handler], and calls other agents. It is safe for concurrent use.
+// a [net/http.Handler], and calls other agents. It is safe for concurrent use.
 type Agent struct {
 	config  Config
 	key     card.Thumbprint
@@ -90,8 +90,8 @@ func New(ctx context.Context, c Config) (*Agent, error) {
 	if c.Identity.Card().Key().IsZero() || c.DB == nil {
 		return nil, errors.New("an agent needs an Identity and a DB")
 	}
-	if l := c.Limits; min(c.Quota, c.MaxConcurrent, c.Attempts, l.MaxBytes, l.MaxDepth, l.MaxMembers) < 0 ||
-		min(c.MaxWait, l.MaxLife, l.MaxSkew) < 0 || c.Rate < 0 || math.IsNaN(c.Rate) {
+	if l := c.Limits; min(c.Quota, c.MaxConcurrent, c.Attempts, l.Bytes, l.Depth, l.Members) < 0 ||
+		min(c.MaxWait, l.Life, l.Skew) < 0 || c.Rate < 0 || math.IsNaN(c.Rate) {
 		return nil, errors.New("an agent's Options and Limits cannot be negative")
 	}
 	if c.Verifier == nil {

@@ -32,7 +32,7 @@ func TestNewRefusesABadConfig(t *testing.T) {
 		_, err = envelope.New(t.Context(), c)
 		require.ErrorContains(t, err, "needs an Identity and a DB")
 	}
-	for _, o := range []envelope.Options{{MaxWait: -1}, {Rate: -1}, {Rate: math.NaN()}, {Quota: -1}, {Limits: envelope.Limits{MaxBytes: -1}}} {
+	for _, o := range []envelope.Options{{MaxWait: -1}, {Rate: -1}, {Rate: math.NaN()}, {Quota: -1}, {Limits: envelope.Limits{Bytes: -1}}} {
 		_, err = envelope.New(t.Context(), envelope.Config{Identity: id, DB: memory.New(), Options: o})
 		require.ErrorContains(t, err, "cannot be negative")
 	}

@@ -53,7 +53,7 @@ func TestAnEnvelopeOpensWithItsHeaderAndBody(t *testing.T) {
 			return envelope.Limits{}.Open(data, public, "them", h.At.Add(h.Life))
 		},
 		envelope.Malformed: func() (*envelope.Envelope, error) {
-			return envelope.Limits{MaxBytes: 99}.Open(data, public, "them", h.At)
+			return envelope.Limits{Bytes: 99}.Open(data, public, "them", h.At)
 		},
 	} {
 		e, err := open()
@@ -315,22 +315,22 @@ func TestEachLimitIsNamedAndCanBeRaised(t *testing.T) {
 		raised envelope.Limits
 		make   func(n int) []byte
 	}{
-		"limit of 524288 bytes": {512 << 10, envelope.Limits{MaxBytes: 5120 << 10}, func(n int) []byte { return padding(n - len(padding(0))) }},
-		"limit of depth 32": {32, envelope.Limits{MaxDepth: 320}, func(n int) []byte {
+		"limit of 524288 bytes": {512 << 10, envelope.Limits{Bytes: 5120 << 10}, func(n int) []byte { return padding(n - len(padding(0))) }},
+		"limit of depth 32": {32, envelope.Limits{Depth: 320}, func(n int) []byte {
 			nested := json.RawMessage(strings.Repeat("[", n-3) + strings.Repeat("]", n-3))
 			return w.seal(visitor.id, envelope.Header{}, envelope.Payload{Kind: "ping", Body: object{"a": nested}})
 		}},
-		"limit of 1024 members": {1024, envelope.Limits{MaxMembers: 10240}, func(n int) []byte {
+		"limit of 1024 members": {1024, envelope.Limits{Members: 10240}, func(n int) []byte {
 			body := object{}
 			for i := range n - 5 {
 				body[fmt.Sprint(i)] = 0
 			}
 			return w.seal(visitor.id, envelope.Header{}, envelope.Payload{Kind: "ping", Body: body})
 		}},
-		"limit of 10m0s": {600, envelope.Limits{MaxLife: 100 * time.Minute}, func(n int) []byte {
+		"limit of 10m0s": {600, envelope.Limits{Life: 100 * time.Minute}, func(n int) []byte {
 			return w.seal(visitor.id, envelope.Header{Life: time.Duration(n) * time.Second}, ping)
 		}},
-		"limit of 1m0s ahead": {1, envelope.Limits{MaxSkew: 10 * time.Minute}, func(n int) []byte {
+		"limit of 1m0s ahead": {1, envelope.Limits{Skew: 10 * time.Minute}, func(n int) []byte {
 			return w.seal(visitor.id, envelope.Header{At: w.now().Add(time.Duration(n) * time.Minute)}, ping)
 		}},
 	} {

@@ -12,18 +12,18 @@ import (
 
 // Limits bound what is received. A zero field takes its default.
 type Limits struct {
-	MaxBytes   int           // default 512 KiB
-	MaxDepth   int           // default 32
-	MaxMembers int           // in one object; default 1,024
-	MaxLife    time.Duration // from iat to exp; default 10 minutes
-	MaxSkew    time.Duration // how far ahead iat may be; default 1 minute
+	Bytes   int           // default 512 KiB
+	Depth   int           // default 32
+	Members int           // in one object; default 1,024
+	Life    time.Duration // from iat to exp; default 10 minutes
+	Skew    time.Duration // how far ahead iat may be; default 1 minute
 }
 
 func (l Limits) json() strict.Limits {
-	return strict.Limits{Bytes: l.bytes(), Depth: l.MaxDepth, Members: l.MaxMembers}
+	return strict.Limits{Bytes: l.bytes(), Depth: l.Depth, Members: l.Members}
 }
 
-func (l Limits) bytes() int { return cmp.Or(l.MaxBytes, 512<<10) }
+func (l Limits) bytes() int { return cmp.Or(l.Bytes, 512<<10) }
 
 // Onlooker stands in for the receiver's key when checking a message that was
 // meant for someone else, as an auditor does.
@@ -85,7 +85,7 @@ func (w wireEnvelope) verify(key card.PublicKey) (*Envelope, error) {
 }
 
 func (l Limits) check(e *Envelope, receiver card.Thumbprint, now time.Time) error {
-	m, life, skew := e.members, cmp.Or(l.MaxLife, 10*time.Minute), cmp.Or(l.MaxSkew, time.Minute)
+	m, life, skew := e.members, cmp.Or(l.Life, 10*time.Minute), cmp.Or(l.Skew, time.Minute)
 	switch {
 	case m.Expires <= now.Unix():
 		return Refuse(Expired, "exp is missing or has passed")

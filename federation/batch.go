@@ -88,7 +88,7 @@ func (n *Node) authenticate(ctx context.Context, data []byte) (*entry, *envelope
 		if err != nil {
 			return nil, nil, err
 		}
-		signed, err := envelope.Limits{MaxBytes: n.config.MaxBodyBytes}.Open(data, key, n.key, n.config.Verifier.Now())
+		signed, err := envelope.Limits{Bytes: n.config.MaxBodyBytes}.Open(data, key, n.key, n.config.Verifier.Now())
 		if err == nil {
 			return from, signed, n.reprove(ctx, from)
 		}

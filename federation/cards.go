@@ -60,7 +60,7 @@ func (n *Node) serveCards(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if more && !paged {
-		return envelope.Refuse(tooLarge, "the listing is over the limit of %d cards or %d bytes: ask for pages, with limit", limit, room)
+		return envelope.Refuse(TooLarge, "the listing is over the limit of %d cards or %d bytes: ask for pages, with limit", limit, room)
 	}
 	if unchanged(w, r, etag) {
 		return nil

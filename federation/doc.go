@@ -11,7 +11,7 @@
 //     set of members, all counts and short tokens, and the rest is dropped by
 //     the sender and again by the node. The node streams them to anyone, and
 //     keeps [Counters].
-//   - Its signed [Signals] name keys that three independent houses caught
+//   - Its signed [Signals] name keys that houses of three domains caught
 //     misbehaving, and give each domain a reputation.
 //   - It may follow peers. It checks their cards afresh, and republishes their
 //     blocks. Each carries the path of nodes that it came through, so that

@@ -84,7 +84,7 @@ func (n *Node) refuse(w http.ResponseWriter, route string, err error) {
 	} else if r, ok := errors.AsType[*envelope.Refusal](err); ok {
 		status, reply = http.StatusBadRequest, wireRefusal{Code: r.Code, Why: r.Why}
 		switch {
-		case r.Code == tooLarge:
+		case r.Code == TooLarge:
 			status = http.StatusRequestEntityTooLarge
 		case r.Code == envelope.Replayed: // which the reference calls a bad signature
 			status, reply.Code, reply.Replayed = http.StatusForbidden, envelope.BadSignature, true
@@ -109,7 +109,7 @@ func writeJSON(w http.ResponseWriter, v any) error {
 func (n *Node) withBody(r *http.Request, slots chan struct{}, fn func([]byte) error) error {
 	body, err := guard.Read(r.Body, r.ContentLength, n.config.MaxBodyBytes)
 	if errors.Is(err, guard.ErrRefused) {
-		return envelope.Refuse(tooLarge, "the body is over the limit of %d bytes", n.config.MaxBodyBytes)
+		return envelope.Refuse(TooLarge, "the body is over the limit of %d bytes", n.config.MaxBodyBytes)
 	} else if err != nil {
 		return envelope.Refuse(envelope.Malformed, "the body did not arrive: %w", err)
 	}
@@ -141,10 +141,10 @@ func (n *Node) serveRegister(w http.ResponseWriter, r *http.Request) error {
 			Card strict.Raw `json:"card"`
 		}
 		if err := (strict.Limits{Bytes: n.config.MaxBodyBytes, Depth: 33}).Decode(body, &request); err != nil {
-			return envelope.Refuse(notLake, "%w", err)
+			return envelope.Refuse(NotLake, "%w", err)
 		}
 		if request.Card == nil {
-			return envelope.Refuse(notLake, "the body has no card")
+			return envelope.Refuse(NotLake, "the body has no card")
 		}
 		e, err := n.examine(r.Context(), request.Card)
 		if err != nil {
@@ -162,7 +162,7 @@ func (n *Node) serveRegister(w http.ResponseWriter, r *http.Request) error {
 // anyone can post a card.
 func (n *Node) noteAttack(r *http.Request, err error) {
 	refusal, ok := errors.AsType[*envelope.Refusal](err)
-	if !ok || refusal.Code == notLake || refusal.Code == unreachable || !n.alarms.Allow() {
+	if !ok || refusal.Code == NotLake || refusal.Code == Unreachable || !n.alarms.Allow() {
 		return
 	}
 	_ = n.update(r.Context(), func(t *txn) error { // the card is refused whatever becomes of this

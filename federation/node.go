@@ -48,7 +48,7 @@ type NodeConfig struct {
 }
 
 // A Node is a registry, an event stream and a source of signals (§8, §9). Serve
-// it as an [net/http.Handler], and call [Node.Run]. All that it knows is in its
+// it as a [net/http.Handler], and call [Node.Run]. All that it knows is in its
 // DB, under its key.
 type Node struct {
 	config    NodeConfig

@@ -55,12 +55,12 @@ type Registration struct {
 // The codes with which a node refuses, beside those of package envelope.
 const (
 	NotRegistered envelope.Code = "not-registered"
+	NotLake       envelope.Code = "not-lake"
+	Unreachable   envelope.Code = "unreachable"
+	CardMismatch  envelope.Code = "card-mismatch"
+	TooLarge      envelope.Code = "too-large"
 
-	notLake      envelope.Code = "not-lake"
-	unreachable  envelope.Code = "unreachable"
-	cardMismatch envelope.Code = "card-mismatch"
-	tooLarge     envelope.Code = "too-large"
-	busy         envelope.Code = "busy"
+	busy envelope.Code = "busy"
 )
 
 // Limits of the protocol's listings, and of the path that a card or block carries.

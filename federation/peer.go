@@ -181,7 +181,7 @@ func (p *pass) take(ctx context.Context, data []byte, s supply, last retry) erro
 		return err
 	}
 	var next retry
-	if !errors.Is(err, envelope.ForgedCard) && !errors.Is(err, notLake) {
+	if !errors.Is(err, envelope.ForgedCard) && !errors.Is(err, NotLake) {
 		next.wait = min(max(2*last.wait, p.node.config.FollowInterval), time.Hour)
 		next.at = p.now.Add(next.wait)
 	}

@@ -28,11 +28,11 @@ func (n *Node) examine(ctx context.Context, data []byte) (*entry, error) {
 	case errors.Is(err, card.ErrForged), errors.Is(err, card.ErrUnsigned) && outline(data).isLake():
 		return nil, envelope.Refuse(envelope.ForgedCard, "%w", err)
 	case err != nil:
-		return nil, envelope.Refuse(notLake, "%w", err)
+		return nil, envelope.Refuse(NotLake, "%w", err)
 	}
 	profile := given.Profile()
 	if len(profile.Skills)+len(profile.Tags) > n.config.MaxTerms {
-		return nil, envelope.Refuse(notLake, "the card is over the limit of %d skills and tags", n.config.MaxTerms)
+		return nil, envelope.Refuse(NotLake, "the card is over the limit of %d skills and tags", n.config.MaxTerms)
 	}
 	if _, err := v.Prove(ctx, given); err != nil {
 		return nil, unproved(err)
@@ -40,11 +40,11 @@ func (n *Node) examine(ctx context.Context, data []byte) (*entry, error) {
 	served, err := v.Fetch(ctx, profile.Endpoint)
 	switch {
 	case errors.Is(err, card.ErrForged), errors.Is(err, card.ErrUnsigned), errors.Is(err, card.ErrMalformed), errors.Is(err, card.ErrDomain):
-		return nil, envelope.Refuse(cardMismatch, "what the endpoint serves is refused: %w", err)
+		return nil, envelope.Refuse(CardMismatch, "what the endpoint serves is refused: %w", err)
 	case err != nil:
-		return nil, envelope.Refuse(unreachable, "%w", err)
+		return nil, envelope.Refuse(Unreachable, "%w", err)
 	case !sameCard(given, served.Card()):
-		return nil, envelope.Refuse(cardMismatch, "the endpoint serves another card")
+		return nil, envelope.Refuse(CardMismatch, "the endpoint serves another card")
 	}
 	return newEntry(served), nil
 }
@@ -126,7 +126,7 @@ func (t *txn) checkRoom(old, next *entry) error {
 			}
 		}
 		if others >= maxNamesakes {
-			return envelope.Refuse(notLake, "over the limit of %d keys with one WebID and kid: use the key's thumbprint as its kid", maxNamesakes)
+			return envelope.Refuse(NotLake, "over the limit of %d keys with one WebID and kid: use the key's thumbprint as its kid", maxNamesakes)
 		}
 	}
 	return nil

@@ -143,7 +143,7 @@ func (c *Client) fetchSignals(ctx context.Context) (*Signals, error) {
 }
 
 func (c *Client) openSignals(data []byte, key card.PublicKey, now time.Time) (*Signals, error) {
-	limits := envelope.Limits{MaxBytes: c.config.MaxSignalsBytes, MaxMembers: max(c.config.MaxEntries, 16)}
+	limits := envelope.Limits{Bytes: c.config.MaxSignalsBytes, Members: max(c.config.MaxEntries, 16)}
 	e, err := limits.Open(data, key, "", now)
 	if err != nil {
 		return nil, err

@@ -84,7 +84,8 @@ func (g *Gate) Account(ctx context.Context, from int64) (*Account, error) {
 	return a, nil
 }
 
-const codeReceipt envelope.Code = "receipt"
+// BadReceipt is the code with which a house refuses a receipt.
+const BadReceipt envelope.Code = "receipt"
 
 // FileReceipt files a receipt from a payments agent that the owner trusts, for
 // the whole price of an agreement that was answered (§6.2), and returns its
@@ -93,7 +94,7 @@ func (g *Gate) FileReceipt(ctx context.Context, receipt trust.Attachment) (name 
 	err = g.again(ctx, func(c *consent) error {
 		r, err := ap2.OpenReceipt(ctx, g.config.Verifier, g.lists(c.rules).Payments, receipt, g.webID)
 		if errors.Is(err, trust.ErrInvalid) {
-			return envelope.Refuse(codeReceipt, "%w", err)
+			return envelope.Refuse(BadReceipt, "%w", err)
 		}
 		if err != nil {
 			return err
@@ -102,9 +103,9 @@ func (g *Gate) FileReceipt(ctx context.Context, receipt trust.Attachment) (name 
 		return g.commit(ctx, c, func(s *state, now time.Time) (*entry, error) {
 			switch a, _ := s.progress(r.Agreement); {
 			case !a.Answered:
-				return nil, envelope.Refuse(codeReceipt, "nothing was answered under that agreement")
+				return nil, envelope.Refuse(BadReceipt, "nothing was answered under that agreement")
 			case a.Price != r.Amount:
-				return nil, envelope.Refuse(codeReceipt, "the receipt is for %s, and the agreement for %s", r.Amount, a.Price)
+				return nil, envelope.Refuse(BadReceipt, "the receipt is for %s, and the agreement for %s", r.Amount, a.Price)
 			case a.Paid:
 				return nil, nil
 			}

@@ -53,6 +53,7 @@ func (g *Gate) Consider(ctx context.Context, k *Knock) (d Decision, err error) {
 	if err != nil {
 		return Decision{}, err
 	}
+	d.Purpose = k.offer.Purpose
 	return d, nil
 }
 

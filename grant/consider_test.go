@@ -13,6 +13,7 @@ import (
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/decide"
 	"github.com/lake-go/lake/envelope"
+	"github.com/lake-go/lake/federation"
 	"github.com/lake-go/lake/grant"
 	"github.com/lake-go/lake/laketest"
 	"github.com/lake-go/lake/model"
@@ -307,9 +308,9 @@ func TestRulesSeeTheVisitorsReputation(t *testing.T) {
 func TestSuggestedListsCountOnlyWhenOptedIntoAndUndoNoPin(t *testing.T) {
 	w := unopened(t)
 	node, second := public(card.GenerateKey()).Thumbprint(), w.specialist("second.example")
-	w.config.Suggested = func(asked card.Thumbprint) trust.Lists {
+	w.config.Suggested = func(asked card.Thumbprint) federation.TrustLists {
 		require.Equal(t, node, asked)
-		return trust.Lists{Auditors: trust.List{{Domain: "second.example"}, {Domain: "audit.lake.local"}, {Domain: "Audit.Lake.Local"}}}
+		return federation.TrustLists{Auditors: []card.Domain{"second.example", "audit.lake.local", "Audit.Lake.Local"}}
 	}
 	certifiedBy := func(s trust.Specialist) *visit {
 		return w.offer().with(func(v *visit) { v.audit = must(s.CertifyStudy(ctx, v.study)) })

@@ -12,7 +12,7 @@ import (
 )
 
 // A Decision is a house's answer to an offer (§5). Its JSON is the body of a
-// "decision" message, and tells nothing of the record or the rules.
+// "decision" message, and tells nothing of what the record or the rules say.
 type Decision struct {
 	OfferID string         `json:"offerId"`
 	Outcome decide.Outcome `json:"decision"`
@@ -31,6 +31,8 @@ type Decision struct {
 	// the same terms. That one is waiting, so ask for its status.
 	MergedWith string `json:"mergedWith,omitzero"`
 
+	// Purpose is the offer's, after [Gate.Consider].
+	Purpose string `json:"-"`
 	// Why is the whole reason, for the owner.
 	Why string `json:"-"`
 	// Filed reports that this call made the grant or the ask, and did not repeat it.

@@ -13,6 +13,9 @@
 //	compute  Gate.Answer                     one fragment, or ErrExcluded
 //	receipt  Gate.FileReceipt
 //
+// [Gate.Reply] does each of those from a message, so a house is an
+// envelope.Agent that hands it every one of [Kinds].
+//
 // Each pod has one numbered, append-only journal, and creating entry n+1 is the
 // transaction. A release (its charge to the privacy budget, its fragment and its
 // audit) is one entry, and so is a revocation. Whichever is first wins, on any

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/decide"
+	"github.com/lake-go/lake/federation"
 	"github.com/lake-go/lake/model"
 	"github.com/lake-go/lake/odrl"
 	"github.com/lake-go/lake/store"
@@ -48,7 +49,7 @@ type Config struct {
 	Reputation func(card.Domain) float64
 	// Suggested gives the trust lists that a node suggests. It is asked only
 	// about nodes whose keys the owner's rules name.
-	Suggested func(node card.Thumbprint) trust.Lists
+	Suggested func(node card.Thumbprint) federation.TrustLists
 
 	Limits Limits
 }
@@ -92,6 +93,9 @@ func Open(ctx context.Context, c Config) (*Gate, error) {
 	if l := c.Limits; l.AskLife < 0 || min(l.RulesBytes, l.DelegationBytes, l.AsksPerDomain, l.Asks) < 0 {
 		return nil, errors.New("a Gate's limits cannot be negative")
 	}
+	if slices.ContainsFunc(c.Converters, func(c trust.Converter) bool { return c.Converter != nil && c.Certificate.IsZero() }) {
+		return nil, errors.New("a converter needs an auditor's certificate")
+	}
 	c.Limits.AskLife = cmp.Or(c.Limits.AskLife, 48*time.Hour)
 	c.Limits.AsksPerDomain, c.Limits.Asks = cmp.Or(c.Limits.AsksPerDomain, 3), cmp.Or(c.Limits.Asks, 100)
 	g := &Gate{config: c, webID: c.Identity.Card().Profile().WebID, key: c.Identity.Card().Key(), writer: make(chan struct{}, 1)}
@@ -133,12 +137,12 @@ func (g *Gate) lists(rules *decide.Rules) trust.Lists {
 }
 
 // extend adds the domains that own does not name, so a suggestion cannot undo a pin.
-func extend(own, suggested trust.List) trust.List {
+func extend(own trust.List, suggested []card.Domain) trust.List {
 	named := own
-	for _, p := range suggested {
-		domain, err := card.ParseDomain(string(p.Domain))
+	for _, name := range suggested {
+		domain, err := card.ParseDomain(string(name))
 		if err == nil && !slices.ContainsFunc(named, func(q trust.Party) bool { return q.Domain == domain }) {
-			own = append(own, p)
+			own = append(own, trust.Party{Domain: domain})
 		}
 	}
 	return own

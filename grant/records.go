@@ -25,7 +25,8 @@ var errSwapped = fmt.Errorf("%w: its original or its issuer is not the one that 
 // AddRecord checks a record against the owner's trust lists, converts it, and
 // files original and claims (§10). It replaces an older record from the same
 // issuer, and sits beside other issuers'. It returns what the converter left
-// out. A record that does not count is [trust.ErrInvalid].
+// out. A record that does not count is [trust.ErrInvalid]. One that has no
+// converter, or that its converter cannot read, is another error that names the cause.
 func (g *Gate) AddRecord(ctx context.Context, r trust.Record) (skipped []model.Skip, err error) {
 	err = g.again(ctx, func(c *consent) (err error) {
 		skipped, err = g.file(ctx, c, r, nil)

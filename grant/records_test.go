@@ -364,7 +364,7 @@ func (energy) Vocabulary() string { return "energy" }
 
 func TestARecordGoesToTheConverterOfItsVocabulary(t *testing.T) {
 	w := unopened(t)
-	w.config.Converters = append(w.config.Converters, trust.Converter{Converter: energy{}}, trust.Converter{})
+	w.config.Converters = append(w.config.Converters, trust.Converter{Converter: energy{}, Certificate: w.config.Converters[0].Certificate}, trust.Converter{})
 	require.Equal(t, 1, w.furnish(willing).drugs(model.IssuerSigned).reads())
 }
 

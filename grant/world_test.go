@@ -333,7 +333,7 @@ func (v *visit) answered() grant.Answer {
 	v.w.t.Helper()
 	a, err := v.compute()
 	require.NoError(v.w.t, err)
-	require.Len(v.w.t, a.Fragment, v.study.Cells())
+	require.Len(v.w.t, a.Fragment, v.study.NumCells())
 	return a
 }
 

@@ -1,7 +1,7 @@
 // Package house is the front door of a pod (§1): the housekeeper agent, the
 // owner's device, and a host for many houses.
 //
-// A [House] is an [net/http.Handler]. Visitors send it signed messages, and it
+// A [House] is a [net/http.Handler]. Visitors send it signed messages, and it
 // passes each to its [grant.Gate], which holds the pod and makes every decision:
 //
 //	offer      → decision: join, decline, ask or counter

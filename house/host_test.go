@@ -58,13 +58,13 @@ func TestAHostsTenantsAreAddedSuspendedAndErasedWhileItRuns(t *testing.T) {
 	require.NoError(t, ann.Reporter().WaitRegistered(ctx))
 	require.NoError(t, bob.Reporter().WaitRegistered(ctx))
 
-	require.NoError(t, host.Suspend(ctx, "BOB", true))
+	require.NoError(t, host.Suspend(ctx, "BOB"))
 	m := scene.Mission(t, lake, "q")
 	more, err := lake.Intent(ctx, m.Study, 1000)
 	require.NoError(t, err)
 	m.Intents = append(m.Intents, more)
 	require.Equal(t, 1, scene.Run(t, lake, m).Houses())
-	require.NoError(t, host.Suspend(ctx, "bob", false))
+	require.NoError(t, host.Resume(ctx, "bob"))
 	require.EqualValues(t, 600, scene.Run(t, lake, m).Paid)
 
 	require.NoError(t, host.Erase(ctx, "ann"))

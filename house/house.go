@@ -87,7 +87,7 @@ func New(ctx context.Context, c Config) (_ *House, err error) {
 	h.config = c
 	h.gate, err = grant.Open(ctx, grant.Config{
 		Identity: c.Identity, Verifier: c.Verifier, Pod: c.Pod, Owner: c.Owner, Model: c.Model, Converters: c.Converters, DB: c.DB, Limits: c.Limits,
-		Reputation: c.Signals.Reputation, Suggested: h.suggested,
+		Reputation: c.Signals.Reputation, Suggested: c.Signals.Suggested,
 	})
 	if err != nil {
 		return nil, err
@@ -97,10 +97,12 @@ func New(ctx context.Context, c Config) (_ *House, err error) {
 			return nil, err
 		}
 	}
-	return h, errors.Join(
-		h.agent.Handle("offer", h.offer), h.agent.Handle("status", h.status), h.agent.Handle("agreement", h.agreement),
-		h.agent.Handle("compute", h.compute), h.agent.Handle("receipt", h.receipt), h.agent.Handle("result", h.result),
-	)
+	for _, kind := range grant.Kinds() {
+		if err := h.agent.Handle(kind, h.reply); err != nil {
+			return nil, err
+		}
+	}
+	return h, nil
 }
 
 // Gate returns the pod's access layer, through which to add records, set signed

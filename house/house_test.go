@@ -22,6 +22,7 @@ import (
 	"github.com/lake-go/lake/house"
 	"github.com/lake-go/lake/internal/scene"
 	"github.com/lake-go/lake/laketest"
+	"github.com/lake-go/lake/model/fhir"
 	"github.com/lake-go/lake/store"
 	"github.com/lake-go/lake/store/memory"
 	"github.com/lake-go/lake/trust"
@@ -191,6 +192,9 @@ func TestNewRefusesWhatIsNotAHouse(t *testing.T) {
 	require.ErrorContains(t, err, "needs an Identity, a DB and a Pod")
 	_, err = house.New(t.Context(), house.Config{Identity: lake.Issuer.Identity, DB: db, Pod: store.Pod(db, "p")})
 	require.ErrorContains(t, err, "role house")
+	uncertified := house.Options{Verifier: lake.Verifier, Converters: []trust.Converter{{Converter: fhir.Converter{}}}}
+	_, err = house.New(t.Context(), house.Config{Identity: lake.Houses[0].Identity, DB: memory.New(), Pod: lake.Houses[0].Pod, Options: uncertified})
+	require.ErrorContains(t, err, "auditor's certificate")
 	_, err = house.New(t.Context(), house.Config{Identity: lake.Houses[0].Identity, DB: db, Pod: lake.Houses[0].Pod})
 	require.ErrorIs(t, err, store.ErrMismatch, "a sandbox's pod, outside a sandbox")
 }

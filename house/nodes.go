@@ -6,7 +6,6 @@ import (
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/envelope"
 	"github.com/lake-go/lake/federation"
-	"github.com/lake-go/lake/trust"
 )
 
 // watch adds the nodes' blocklists to the caller's options, and the reporting
@@ -29,7 +28,7 @@ func (h *House) watch(o envelope.Options, signals *federation.Follower) envelope
 // unless the owner chose otherwise it learns only that there was a knock, a
 // decision or a computation: the other kinds give the outcome away by name.
 func (h *House) report(ctx context.Context, visitor card.Domain, events ...federation.Event) {
-	if h.reporter == nil {
+	if h.reporter == nil || len(events) == 0 {
 		return
 	}
 	rules, err := h.gate.Rules(ctx)
@@ -41,15 +40,4 @@ func (h *House) report(ctx context.Context, visitor card.Domain, events ...feder
 			h.reporter.Report(e.Private())
 		}
 	}
-}
-
-func (h *House) suggested(node card.Thumbprint) trust.Lists {
-	list := func(domains []card.Domain) (l trust.List) {
-		for _, d := range domains {
-			l = append(l, trust.Party{Domain: d})
-		}
-		return l
-	}
-	s := h.config.Signals.Suggested(node)
-	return trust.Lists{Issuers: list(s.Issuers), Auditors: list(s.Auditors), Ethics: list(s.Ethics), Payments: list(s.Payments)}
 }

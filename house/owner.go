@@ -89,7 +89,7 @@ func (h *House) command(ctx context.Context, body []byte) (any, error) {
 		return nil, denial{http.StatusConflict, errors.New("this house has no owner yet: pair with it first")}
 	}
 	limits, me, now := h.config.Messages.Limits, h.config.Identity.Card().Key().Thumbprint(), h.config.Verifier.Now()
-	limits.MaxBytes = h.config.MaxOwnerBytes
+	limits.Bytes = h.config.MaxOwnerBytes
 	e, err := limits.Open(body, owner, me, now)
 	if err == nil {
 		err = envelope.Nonces{DB: h.config.DB, Receiver: me}.Claim(ctx, "the owner", e, now)

@@ -174,8 +174,17 @@ func (h *Host) Tenants(ctx context.Context) iter.Seq2[Tenant, error] {
 	}
 }
 
-// Suspend stops a house from taking requests, at every replica, or lets it again.
-func (h *Host) Suspend(ctx context.Context, name string, suspended bool) error {
+// Suspend stops a house from taking requests, at every replica.
+func (h *Host) Suspend(ctx context.Context, name string) error {
+	return h.setSuspended(ctx, name, true)
+}
+
+// Resume ends a suspension.
+func (h *Host) Resume(ctx context.Context, name string) error {
+	return h.setSuspended(ctx, name, false)
+}
+
+func (h *Host) setSuspended(ctx context.Context, name string, suspended bool) error {
 	return h.config.DB.Update(ctx, hostPartition, func(tx store.Tx) error {
 		t, err := readTenant(tx, name)
 		if err != nil {
@@ -211,7 +220,7 @@ func (h *Host) Erase(ctx context.Context, name string) error {
 			_ = house.reporter.Leave(leave)
 		}
 	}
-	if err := h.Suspend(ctx, name, true); err != nil {
+	if err := h.Suspend(ctx, name); err != nil {
 		return err
 	}
 	h.mu.Lock()

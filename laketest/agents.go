@@ -39,7 +39,7 @@ func (l *Lake) restartAgents(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	payments := ap2.Config{Identity: l.ids.payments, DB: c.DB, Rail: c.Rail, Verifier: l.Verifier, Logger: c.Logger, Options: c.Messages}
+	payments := ap2.Config{Identity: l.ids.payments, DB: c.DB, Rail: c.Rail, Verifier: l.Verifier, Logger: c.Logger, Messages: c.Messages}
 	payments.OnSettled = func(total odrl.Money, count int) {
 		reporter.Report(federation.Event{Kind: federation.PaymentSettled, Cents: int64(total), Count: count})
 	}

@@ -169,7 +169,7 @@ func (l *Lake) Truth(r *visitor.Result) []int {
 	for _, o := range r.Outcomes {
 		answered[o.Key] = o.Status == visitor.Answered
 	}
-	truth := make([]int, r.Study().Cells())
+	truth := make([]int, r.Study().NumCells())
 	for _, h := range l.Houses {
 		if answered[h.Identity.Card().Key().Thumbprint()] {
 			truth[h.Cell(r.Study())]++

@@ -200,3 +200,7 @@ func (p *pod) List(ctx context.Context, dir string) (paths []string, err error) 
 	}
 	return paths, nil
 }
+
+// CheckPath refuses what is not a path of a [PodStore], so that a back end never
+// follows one out of its pod. Check a folder without its final '/'.
+func CheckPath(path string) error { return names.Path(path) }

@@ -80,7 +80,8 @@ type Version string
 // returns nil. It is safe for concurrent use.
 //
 // A path is segments of letters, digits, '.', '_' and '-' joined by '/', none
-// empty or starting with '.', such as "audit/000000000007.json".
+// empty or starting with '.', such as "audit/000000000007.json". Every method
+// refuses any other, as [CheckPath] does, and does nothing once its context has ended.
 type PodStore interface {
 	// Get returns a resource's bytes and their version, or ErrNotFound.
 	Get(ctx context.Context, path string) ([]byte, Version, error)

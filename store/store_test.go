@@ -125,3 +125,8 @@ func TestPathLimit(t *testing.T) {
 		require.ErrorContains(t, pod.Create(t.Context(), strings.Repeat("a", n), nil), "the limit is 1000")
 	}
 }
+
+func TestCheckPathKeepsAPathInItsPod(t *testing.T) {
+	require.NoError(t, store.CheckPath("audit/7.json"))
+	require.ErrorContains(t, store.CheckPath("audit/../../x"), "starts with '.'")
+}

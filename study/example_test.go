@@ -56,7 +56,7 @@ func ExampleTable_Difference() {
 	ones := []int{3729, 3383, 3614, 3671, 2805, 3152, 2920, 2863}
 	table := study.NewTable(s)
 	for house := range 10_000 {
-		fragment := make(study.Fragment, s.Cells())
+		fragment := make(study.Fragment, s.NumCells())
 		for cell := range fragment {
 			if house < ones[cell] {
 				fragment[cell] = 1

@@ -31,7 +31,7 @@ func (s *Study) Answer(claims []model.Claim) (Fragment, error) {
 	if s == nil || s.canonical == nil {
 		return nil, errEmpty
 	}
-	return s.noise.Perturb(s.Cell(claims), s.Cells())
+	return s.noise.Perturb(s.Cell(claims), s.NumCells())
 }
 
 // UnmarshalJSON reads an array of whole numbers, and never takes a null in it

@@ -190,8 +190,8 @@ func (s *Study) Fields() []model.Field {
 	return fields
 }
 
-// Cells returns the number of cells, which is the length of a fragment.
-func (s *Study) Cells() int { return 1 << len(s.predicates) }
+// NumCells returns the number of cells, which is the length of a fragment.
+func (s *Study) NumCells() int { return 1 << len(s.predicates) }
 
 // Label names a cell by the predicates' names, as in "over 60 · not readmitted".
 // The names are the author's text: escape them for wherever they are shown.

@@ -194,7 +194,7 @@ func FuzzParse(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, s, again)
 
-		require.True(t, s.Epsilon() > 0 && s.Epsilon() <= 4 && s.Cells() <= 16)
+		require.True(t, s.Epsilon() > 0 && s.Epsilon() <= 4 && s.NumCells() <= 16)
 		fragment, err := s.Answer(nil)
 		require.NoError(t, err)
 		table := study.NewTable(s)

@@ -32,7 +32,7 @@ func NewTable(s *Study) *Table {
 	if s == nil || s.canonical == nil {
 		return &Table{}
 	}
-	return &Table{study: s, sums: make([]int, s.Cells())}
+	return &Table{study: s, sums: make([]int, s.NumCells())}
 }
 
 // Add counts one house's fragment. It refuses one of the wrong length, or with
@@ -113,8 +113,8 @@ func (t *Table) UnmarshalJSON(data []byte) error {
 	switch {
 	case stored.Study == nil:
 		return errNoStudy
-	case len(stored.Sums) != stored.Study.Cells():
-		return fmt.Errorf("invalid table: it has %d sums for %d cells", len(stored.Sums), stored.Study.Cells())
+	case len(stored.Sums) != stored.Study.NumCells():
+		return fmt.Errorf("invalid table: it has %d sums for %d cells", len(stored.Sums), stored.Study.NumCells())
 	case slices.Min(stored.Sums) < 0 || slices.Max(stored.Sums) > stored.Houses:
 		return fmt.Errorf("invalid table: each sum must lie between 0 and its %d houses", stored.Houses)
 	}

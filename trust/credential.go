@@ -14,9 +14,10 @@ import (
 	"github.com/lake-go/lake/internal/text"
 )
 
-// ErrInvalid marks every refusal in this package: a credential that is false,
-// out of date, about something else or from someone who is not trusted. Any
-// other error is an outage or a mistake in configuration.
+// ErrInvalid marks a credential that is false,
+// out of date, about something else or from someone who is not trusted. A
+// specialist's no to a [Reviewer] is an envelope.Refusal instead. Any other error
+// is an outage or a mistake in configuration.
 var ErrInvalid = errors.New("credential does not count")
 
 func invalid(format string, args ...any) error {
@@ -120,7 +121,7 @@ type Credential struct {
 }
 
 // AnyType makes [Open] take a credential of whatever type, to display it.
-const AnyType = vcType
+const AnyType = "VerifiableCredential"
 
 // Open checks a compact credential under a key that the caller already trusts.
 func Open(v *card.Verifier, key card.PublicKey, token, credentialType string) (*Credential, error) {

@@ -15,18 +15,18 @@ import (
 // sender to come back.
 type Policy[T any] func(ctx context.Context, from *card.Verified, request T) error
 
-// notApproved is the code of a refusal by a Policy.
-const notApproved envelope.Code = "not-approved"
+// NotApproved is the code of the [envelope.Refusal] that a [Policy] gives.
+const NotApproved envelope.Code = "not-approved"
 
 func (p Policy[T]) judge(ctx context.Context, from *card.Verified, request T) error {
 	if p == nil {
-		return envelope.Refuse(notApproved, "that is not reviewed here")
+		return envelope.Refuse(NotApproved, "that is not reviewed here")
 	}
 	err := p(ctx, from, request)
 	if _, busy := errors.AsType[*envelope.Busy](err); err == nil || busy {
 		return err
 	}
-	return envelope.Refuse(notApproved, "%w", err)
+	return envelope.Refuse(NotApproved, "%w", err)
 }
 
 // reviewBody has the members of all three requests.
@@ -49,7 +49,7 @@ func HandleEthics(agent *envelope.Agent, policy Policy[Protocol]) error {
 			return Attachment{}, envelope.Refuse(envelope.Malformed, "there is no protocol to review")
 		}
 		if err := errors.Join(b.Protocol.check(), checkSponsor(agent.Config().Verifier, from)); err != nil {
-			return Attachment{}, envelope.Refuse(notApproved, "%w", err)
+			return Attachment{}, envelope.Refuse(NotApproved, "%w", err)
 		}
 		if err := policy.judge(ctx, from, *b.Protocol); err != nil {
 			return Attachment{}, err

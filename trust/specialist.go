@@ -28,7 +28,7 @@ type Protocol struct {
 	Study     *study.Study   `json:"study"`
 	Purpose   string         `json:"purpose"`
 	Fields    []model.Field  `json:"fields"`
-	Retention odrl.Retention `json:"retention"`
+	Retention odrl.Retention `json:"retention"` // for the policy to judge; the approval does not bind it
 }
 
 func (p Protocol) check() error {

@@ -18,8 +18,8 @@ import (
 	"github.com/lake-go/lake/trust"
 )
 
-// An Audit is what a bundle of evidence shows.
-type Audit struct {
+// Evidence is what a bundle from [Visitor.Evidence] shows, once it is checked.
+type Evidence struct {
 	Study                          *study.Study
 	Counters, Agreements, Payments int
 	Paid                           odrl.Money
@@ -36,8 +36,8 @@ type Audit struct {
 // Every signature must hold, each bloc's terms must follow from its counters,
 // and each receipt must match a Payment Mandate and an agreement, once, within
 // its Intent Mandate's budget. It cannot know of anything that was left out.
-func CheckEvidence(ctx context.Context, bundle []byte) (*Audit, error) {
-	var e evidence
+func CheckEvidence(ctx context.Context, bundle []byte) (*Evidence, error) {
+	var e bundleJSON
 	bundle, err := text.Decode(bundle)
 	if err == nil {
 		err = strict.Limits{Bytes: len(bundle), Depth: 64}.Decode(bundle, &e)
@@ -51,7 +51,7 @@ func CheckEvidence(ctx context.Context, bundle []byte) (*Audit, error) {
 		return nil, errors.New("the evidence needs a format, a study and a time")
 	}
 	// A sandbox's verifier is one that asks no domain.
-	c := &checker{Audit: Audit{Study: e.Study}, now: e.At, due: map[ap2.Payment]bool{}}
+	c := &checker{Evidence: Evidence{Study: e.Study}, now: e.At, due: map[ap2.Payment]bool{}}
 	c.verifier = card.NewVerifier(card.Config{Sandbox: true, Now: func() time.Time { return c.now }})
 	if c.visitor, err = c.verifier.Verify(ctx, e.Visitor); err != nil {
 		return nil, fmt.Errorf("the visitor's card: %w", err)
@@ -72,11 +72,11 @@ func CheckEvidence(ctx context.Context, bundle []byte) (*Audit, error) {
 			return nil, fmt.Errorf("bloc %d: %w", i+1, err)
 		}
 	}
-	return &c.Audit, nil
+	return &c.Evidence, nil
 }
 
 type checker struct {
-	Audit
+	Evidence
 	verifier *card.Verifier
 	visitor  *card.Verified
 	now      time.Time

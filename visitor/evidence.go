@@ -17,8 +17,8 @@ import (
 	"github.com/lake-go/lake/trust"
 )
 
-// evidence is the bundle's JSON.
-type evidence struct {
+// bundleJSON is a bundle of evidence.
+type bundleJSON struct {
 	Format     int               `json:"format"`
 	At         time.Time         `json:"at"`
 	Study      *study.Study      `json:"study"`
@@ -50,9 +50,9 @@ type mandateEvidence struct {
 // counters, agreements, mandates and receipts. It holds no fragment, but it names
 // the houses, so it is not for publication. [CheckEvidence] checks it.
 func (v *Visitor) Evidence(ctx context.Context, s *study.Study) ([]byte, error) {
-	var e evidence
+	var e bundleJSON
 	err := v.view(ctx, s, func(r store.Reader, h *head, members []*member) error {
-		e = evidence{Format: format, At: v.now().UTC(), Study: s, Visitor: v.config.Identity.Card().Bytes()}
+		e = bundleJSON{Format: format, At: v.now().UTC(), Study: s, Visitor: v.config.Identity.Card().Bytes()}
 		for _, id := range slices.Sorted(maps.Keys(h.Blocs)) {
 			b := blocEvidence{OfferID: id, Terms: h.Blocs[id].Terms, Accepted: h.Blocs[id].Accepted}
 			if err := kv.Each(r, "counter/"+id+"/", func(_ string, m json.RawMessage) { b.Counters = append(b.Counters, m) }); err != nil {

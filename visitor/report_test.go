@@ -40,6 +40,16 @@ func TestReportNamesNoHouse(t *testing.T) {
 	require.NotRegexp(t, `house-\d|127\.0|pods\.`, string(data)+sheet.String())
 }
 
+func TestAResultSurvivesJSONWhole(t *testing.T) {
+	lake := scene.Lake(t, laketest.Config{NoNode: true}, willing, laketest.Declining)
+	result := scene.Run(t, lake, scene.Mission(t, lake, "q"))
+	data, err := json.Marshal(result)
+	require.NoError(t, err)
+	var back visitor.Result
+	require.NoError(t, json.Unmarshal(data, &back))
+	require.Equal(t, []any{result.Outcomes, result.Cells(), result.Paid}, []any{back.Outcomes, back.Cells(), back.Paid})
+}
+
 func TestTextStaysTextInTheCSV(t *testing.T) {
 	for _, hostile := range []string{"=1+1", "+1", "-1", "@SUM(A1)", " =1", "＝1", `="a",b`} {
 		s, err := study.New(hostile, 2, study.Present(model.Readmissions).Named(hostile))
@@ -53,7 +63,7 @@ func TestTextStaysTextInTheCSV(t *testing.T) {
 	}
 }
 
-func audit(t *testing.T, lake *laketest.Lake, m visitor.Mission) *visitor.Audit {
+func audit(t *testing.T, lake *laketest.Lake, m visitor.Mission) *visitor.Evidence {
 	t.Helper()
 	bundle, err := lake.Visitor().Evidence(t.Context(), m.Study)
 	require.NoError(t, err)

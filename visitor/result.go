@@ -3,10 +3,12 @@ package visitor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/lake-go/lake/card"
 	"github.com/lake-go/lake/internal/kv"
+	"github.com/lake-go/lake/internal/strict"
 	"github.com/lake-go/lake/odrl"
 	"github.com/lake-go/lake/store"
 	"github.com/lake-go/lake/study"
@@ -15,7 +17,8 @@ import (
 // A Status is what became of a house.
 type Status string
 
-// The statuses. Running the mission again takes up the last four.
+// The statuses. Running the mission again takes up the last four, and with new
+// terms or papers every house that has not answered.
 const (
 	Answered    Status = "answered"
 	Declined    Status = "declined"
@@ -34,15 +37,15 @@ var statuses = map[stage]Status{
 
 // An Outcome is one house's part in a mission.
 type Outcome struct {
-	Endpoint string
-	Key      card.Thumbprint // empty if its card could not be had
-	Status   Status
-	Why      string // perhaps the house's own words, made safe for a terminal
+	Endpoint string          `json:"endpoint"`
+	Key      card.Thumbprint `json:"key"` // empty if its card could not be had
+	Status   Status          `json:"status"`
+	Why      string          `json:"why"` // perhaps the house's own words, made safe for a terminal
 
-	Price   odrl.Money // agreed, if it answered
-	Paid    bool
-	Filed   bool // it has taken its receipt
-	Revoked bool // it has told us that its owner revoked the grant
+	Price   odrl.Money `json:"priceUsd"` // agreed, if it answered
+	Paid    bool       `json:"paid"`
+	Filed   bool       `json:"filed"`   // it has taken its receipt
+	Revoked bool       `json:"revoked"` // it has told us that its owner revoked the grant
 }
 
 // A Result is a mission's table, and what became of each house. Its outcomes say
@@ -52,6 +55,33 @@ type Result struct {
 	Terms      odrl.Terms // as offered at first, or as settled with the bloc
 	Outcomes   []Outcome  // by endpoint
 	Paid, Owed odrl.Money
+}
+
+// resultJSON keeps the table's own JSON methods from standing for the whole.
+type resultJSON struct {
+	Table    *study.Table `json:"table"`
+	Terms    odrl.Terms   `json:"terms"`
+	Outcomes []Outcome    `json:"outcomes"`
+	Paid     odrl.Money   `json:"paidUsd"`
+	Owed     odrl.Money   `json:"owedUsd"`
+}
+
+// MarshalJSON writes all of the result, the houses included.
+func (r Result) MarshalJSON() ([]byte, error) {
+	return strict.Marshal(resultJSON{r.Table, r.Terms, r.Outcomes, r.Paid, r.Owed})
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (r *Result) UnmarshalJSON(data []byte) error {
+	var in resultJSON
+	if err := strict.Unmarshal(data, &in); err != nil {
+		return err
+	}
+	if in.Table == nil {
+		return errors.New("the result has no table")
+	}
+	*r = Result{in.Table, in.Terms, in.Outcomes, in.Paid, in.Owed}
+	return nil
 }
 
 // Count returns the number of houses with a status.

@@ -32,7 +32,7 @@ type Config struct {
 
 // A Visitor runs missions. It is safe for concurrent use.
 //
-// Serving it as an [net/http.Handler] at its card's endpoint is optional. It
+// Serving it as a [net/http.Handler] at its card's endpoint is optional. It
 // then hears at once of an owner's Allow or revocation, and nodes can list it.
 type Visitor struct {
 	config Config

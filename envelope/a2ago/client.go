@@ -28,7 +28,7 @@ func Transport(v *card.Verifier, limits envelope.Limits, options ...a2aclient.Fa
 		v = card.NewVerifier(card.Config{})
 	}
 	guarded := *v.Client()
-	guarded.Transport = capped{guarded.Transport, int64(cmp.Or(limits.MaxBytes, 512<<10))}
+	guarded.Transport = capped{guarded.Transport, int64(cmp.Or(limits.Bytes, 512<<10))}
 	factory := a2aclient.WithAdditionalOptions(a2aclient.NewFactory(options...), a2aclient.WithJSONRPCTransport(&guarded))
 	return func(ctx context.Context, to *card.Verified, sealed []byte) ([]byte, error) {
 		request, err := wrap(a2a.MessageRoleUser, sealed)

@@ -48,8 +48,10 @@ func (o operator) do(ctx context.Context, words []string) (err error) {
 			defer export.Close()
 			_, err = o.host.Import(ctx, house.Tenant{Name: words[1]}, export)
 		}
-	case "suspend", "resume":
-		err = o.host.Suspend(ctx, words[1], words[0] == "suspend")
+	case "suspend":
+		err = o.host.Suspend(ctx, words[1])
+	case "resume":
+		err = o.host.Resume(ctx, words[1])
 	case "erase":
 		err = o.host.Erase(ctx, words[1])
 	}

@@ -50,7 +50,7 @@ func (in *inspector) message(ctx context.Context, path string, o object) (string
 	var payload object
 	data, err := strict.Marshal(o)
 	if err == nil {
-		m, err = envelope.Limits{MaxBytes: in.maxBytes}.Verify(ctx, in.verifier, data, envelope.Onlooker)
+		m, err = envelope.Limits{Bytes: in.maxBytes}.Verify(ctx, in.verifier, data, envelope.Onlooker)
 	}
 	if err == nil {
 		err = m.Decode(&payload)
@@ -76,7 +76,7 @@ func (in *inspector) bareEnvelope(path string, o object) {
 	signers := in.signers(payload.text("iss"), kid)
 	for _, c := range signers {
 		var e *envelope.Envelope
-		if e, err = (envelope.Limits{MaxBytes: in.maxBytes}).Open(data, c.Key(), envelope.Onlooker, in.verifier.Now()); err != nil {
+		if e, err = (envelope.Limits{Bytes: in.maxBytes}).Open(data, c.Key(), envelope.Onlooker, in.verifier.Now()); err != nil {
 			continue
 		}
 		if h, p := e.Header(), c.Profile(); h.Issuer != p.WebID && h.Issuer != card.URL(p.Endpoint) {

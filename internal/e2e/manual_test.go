@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -20,12 +21,14 @@ import (
 	"github.com/lake-go/lake/federation"
 	"github.com/lake-go/lake/grant"
 	"github.com/lake-go/lake/house"
+	"github.com/lake-go/lake/internal/scene"
 	"github.com/lake-go/lake/laketest"
 	"github.com/lake-go/lake/model"
 	"github.com/lake-go/lake/model/fhir"
 	"github.com/lake-go/lake/odrl"
 	"github.com/lake-go/lake/store"
 	"github.com/lake-go/lake/store/bolt"
+	"github.com/lake-go/lake/store/memory"
 	"github.com/lake-go/lake/study"
 	"github.com/lake-go/lake/trust"
 	"github.com/lake-go/lake/visitor"
@@ -53,7 +56,7 @@ func TestTheREADMEsCodeRuns(t *testing.T) {
 }
 
 // The rest needs real domains, so it is only compiled.
-var _ = []any{aHouse, anOwner, aHost, aHouseFromParts, aVisitor, inProduction}
+var _ = []any{aHouse, anOwner, aHost, aCertificate, aBudgetHolder, aSpecialist, aVisitor, inProduction}
 
 func aHouse(ctx context.Context, passphrase []byte, certificate trust.Attachment, record trust.Record, listener net.Listener) error {
 	key, err := card.OpenKey("housekeeper.key", passphrase) // made on first use
@@ -102,16 +105,46 @@ func aHost(ctx context.Context, db store.DB, wrappingKey []byte, options house.O
 	return token, err
 }
 
-func aHouseFromParts(agent *envelope.Agent, gate *grant.Gate) error {
-	err := agent.Handle("offer", func(ctx context.Context, m *envelope.Message) (envelope.Payload, error) {
-		knock, err := grant.ReadKnock(m, odrl.Limits{})
-		if err != nil {
-			return envelope.Payload{}, err
-		}
-		decision, err := gate.Consider(ctx, knock)
-		return envelope.Payload{Kind: "decision", Body: decision}, err
+func aCertificate(ctx context.Context, me *card.Identity, db store.DB) (trust.Attachment, error) {
+	asker, err := envelope.New(ctx, envelope.Config{Identity: me, DB: db})
+	check(err)
+	certificate, err := trust.Reviewer{Agent: asker, Endpoint: "https://audit.example"}.CertifyConverter(ctx, fhir.Converter{}.Package())
+	return certificate, err
+}
+
+func aHouseFromParts(agent *envelope.Agent, gate *grant.Gate) {
+	for _, kind := range grant.Kinds() {
+		check(agent.Handle(kind, gate.Reply))
+	}
+}
+
+func TestAHouseMadeFromPartsGivesAPaidAnswer(t *testing.T) {
+	ctx, lake := t.Context(), laketest.New(t, laketest.Config{Houses: 1, NoNode: true})
+	h := lake.Houses[0]
+	agent := must(envelope.New(ctx, envelope.Config{Identity: h.Identity, DB: memory.New(), Verifier: lake.Verifier}))
+	aHouseFromParts(agent, must(grant.Open(ctx, grant.Config{Identity: h.Identity, Verifier: lake.Verifier, Pod: h.Pod})))
+	lake.Serve("house-0", agent)
+	result := scene.Run(t, lake, scene.Mission(t, lake, "q"))
+	require.Equal(t, 1, result.Houses())
+	scene.CheckBooks(t, lake, result)
+}
+
+func aBudgetHolder(ctx context.Context, personalKey card.Signer) (*card.Identity, error) {
+	budgetHolder, err := card.New(ctx, personalKey, card.Profile{
+		Role: card.Agent, WebID: "https://uni.example/people/lead#me", Domain: "uni.example", Endpoint: "https://uni.example/people/lead",
 	})
-	return err
+	return budgetHolder, err
+}
+
+func aSpecialist(ctx context.Context, me *card.Identity, db store.DB) {
+	agent, err := envelope.New(ctx, envelope.Config{Identity: me, DB: db}) // of role specialist; serve it
+	check(err)
+	check(trust.HandleEthics(agent, func(_ context.Context, _ *card.Verified, p trust.Protocol) error {
+		if p.Purpose != "research" {
+			return errors.New("only research is reviewed here")
+		}
+		return nil
+	}))
 }
 
 func aVisitor(ctx context.Context, me, budgetHolder *card.Identity, db store.DB, verifier *card.Verifier, s *study.Study) {
