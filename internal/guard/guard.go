@@ -3,7 +3,6 @@
 package guard
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -72,12 +71,9 @@ func CheckURL(u *url.URL, sandbox bool) error {
 
 // Read reads a body of at most limit bytes. Its declared length may be -1.
 func Read(body io.Reader, declared int64, limit int) ([]byte, error) {
-	var data bytes.Buffer
 	if declared <= int64(limit) {
-		// A length that is only declared earns little memory.
-		data.Grow(int(min(max(declared, 0), 32<<10)) + bytes.MinRead)
-		if _, err := data.ReadFrom(io.LimitReader(body, int64(limit)+1)); err != nil || data.Len() <= limit {
-			return data.Bytes(), err
+		if data, err := io.ReadAll(io.LimitReader(body, int64(limit)+1)); err != nil || len(data) <= limit {
+			return data, err
 		}
 	}
 	return nil, fmt.Errorf("%w: the body is over the limit of %d bytes", ErrRefused, limit)
