@@ -98,7 +98,7 @@ func heap() float64 {
 }
 
 // BenchmarkHostStart times a host from opening its file to its first answer, and
-// weighs it then.
+// weighs it then. Opening checks at most 1,024 pages, and 100 tenants fill fewer.
 func BenchmarkHostStart(b *testing.B) {
 	path, tenants := filepath.Join(b.TempDir(), "lake.db"), 0
 	start := func(b *testing.B) (*house.Host, *bolt.DB) {
@@ -112,7 +112,7 @@ func BenchmarkHostStart(b *testing.B) {
 		host.ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/t/t0/ready", nil))
 		require.Equal(b, http.StatusOK, w.Code)
 	}
-	for _, size := range []int{100, 100_000} {
+	for _, size := range []int{100, 10_000, 100_000} {
 		b.Run(fmt.Sprintf("%d tenants", size), func(b *testing.B) {
 			host, db := start(b)
 			var adding errgroup.Group

@@ -94,7 +94,7 @@ func BenchmarkHouseUnderLoad(b *testing.B) {
 		offer, compute := v.offer(lake, "q")
 		visitors, offers, computes = append(visitors, v), append(offers, offer), append(computes, compute(post(h.url, v.request(offer))))
 	}
-	ids := 0
+	ids, revoked := 0, 0
 	sign := func(payloads []object, n int) chan []byte {
 		requests := make(chan []byte, n)
 		defer close(requests)
@@ -123,7 +123,8 @@ func BenchmarkHouseUnderLoad(b *testing.B) {
 			time.Sleep(2500 * time.Millisecond)
 			b.ReportMetric(memory(), "MiB-at-3.5s")
 			start := time.Now()
-			assert.True(b, must(device.Revoke(ctx, "load-0")))
+			assert.True(b, must(device.Revoke(ctx, fmt.Sprint("load-", revoked))))
+			revoked++
 			b.ReportMetric(time.Since(start).Seconds()*1e3, "ms-to-revoke")
 		}))
 	})
