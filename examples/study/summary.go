@@ -5,6 +5,10 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lake-go/lake/federation"
 	"github.com/lake-go/lake/internal/demo"
@@ -41,15 +45,26 @@ func summarise(ctx context.Context, lake *laketest.Lake, result *visitor.Result)
 		s.Cells = append(s.Cells, cell{c, truth[i]})
 	}
 	var earned odrl.Money
+	var adding sync.Mutex
+	var reading errgroup.Group
+	reading.SetLimit(runtime.GOMAXPROCS(0))
 	for _, h := range lake.Houses {
-		account, err := h.House().Gate().Account(ctx, 0)
-		if err != nil {
-			return nil, err
-		}
-		for _, release := range account.Releases {
-			s.RecordsMoved += release.RecordsOut
-		}
-		s.Paid, earned = s.Paid+len(account.Earnings), earned+account.Earned
+		reading.Go(func() error {
+			account, err := h.House().Gate().Account(ctx, 0)
+			if err != nil {
+				return err
+			}
+			adding.Lock()
+			defer adding.Unlock()
+			for _, release := range account.Releases {
+				s.RecordsMoved += release.RecordsOut
+			}
+			s.Paid, earned = s.Paid+len(account.Earnings), earned+account.Earned
+			return nil
+		})
+	}
+	if err := reading.Wait(); err != nil {
+		return nil, err
 	}
 	if earned != result.Paid {
 		return nil, fmt.Errorf("the visitor paid %s, and the houses hold receipts for %s", result.Paid, earned)
