@@ -2,7 +2,6 @@
 //
 //   node peer.mjs check < STREAM   confirms SAIDs, signatures and thresholds
 //   node peer.mjs issue < TERMS    writes a GCD, before and after its revocation
-import { Buffer } from 'node:buffer';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import process from 'node:process';
